@@ -1,0 +1,1 @@
+"""The NumPyro programs, their priors, and the reading of observations."""

@@ -1,0 +1,35 @@
+"""Heavy dependencies, imported on first use, so that an exact fit never waits for JAX."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__all__ = ["dist", "jax", "jnp", "numpyro", "nw", "pd", "sparse", "stats"]
+
+
+class _Module:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute.startswith("_"):  # doctest, copy and debuggers probe for these
+            raise AttributeError(attribute)
+        return getattr(importlib.import_module(self._name), attribute)
+
+
+if TYPE_CHECKING:
+    import jax
+    import jax.numpy as jnp
+    import narwhals as nw
+    import numpyro
+    import numpyro.distributions as dist
+    import pandas as pd
+    from scipy import sparse, stats
+else:
+    dist = _Module("numpyro.distributions")
+    jax = _Module("jax")
+    jnp = _Module("jax.numpy")
+    numpyro = _Module("numpyro")
+    nw = _Module("narwhals")
+    pd = _Module("pandas")
+    sparse = _Module("scipy.sparse")
+    stats = _Module("scipy.stats")

@@ -1,0 +1,44 @@
+"""The base of the models whose rows are single real numbers."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from conjugant.models.base import Model
+from conjugant.models.reading.columns import line_up, vector
+from conjugant.models.types import Array, Levels, Missing
+
+
+class Measurements(NamedTuple):
+    """Values y (rows,), each with a weight and perhaps the code of its group."""
+
+    y: Array | None
+    weights: Array
+    group: Array | None = None
+    groups: Levels | None = None
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        return {"y": self.y, "group": self.group, "weights": self.weights}
+
+    @property
+    def n_groups(self) -> int | None:
+        return None if self.groups is None else len(self.groups)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MeasurementModel(Model):
+    def read(
+        self,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        by: Any = None,
+        missing: Missing = "raise",
+        size: int | None = None,
+    ) -> Measurements:
+        """Read the measurements ``y``, or prepare to generate ``size`` of them."""
+        column = None if y is None else vector(y, "y")
+        sheet = line_up({"y": column}, weights=weights, by=by, missing=missing, size=size)
+        return Measurements(
+            sheet.values("y"), sheet.weights, sheet.values("by"), sheet.levels("by")
+        )

@@ -1,0 +1,1 @@
+"""Observations as users hold them, turned into checked arrays."""

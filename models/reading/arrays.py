@@ -1,0 +1,135 @@
+"""Numbers from lists, arrays and series, and errors that point at the offending value."""
+
+import sys
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from conjugant.models.errors import DataError
+from conjugant.models.lazy import pd
+from conjugant.models.types import Array
+
+#: The most cells that any one table, covariance or set of draws may have (2 GiB of float64).
+MAX_CELLS = 2**28
+
+
+def is_sparse(values: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(values)
+
+
+def is_traced(values: Any) -> bool:
+    """Whether JAX is tracing ``values``, which then have a shape but no contents to check."""
+    return "jax.core" in sys.modules and isinstance(values, sys.modules["jax.core"].Tracer)
+
+
+def dense(values: Any) -> Array:
+    return values.toarray() if is_sparse(values) else values
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as the Python value that a user would type."""
+    if isinstance(value, np.datetime64):
+        return pd.Timestamp(value)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def listing(items: Sequence[Any], most: int = 8) -> str:
+    """Items for a message, cut short where they are many."""
+    shown = ", ".join(repr(plain(item)) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def refuse(name: str, position: Sequence[Any] | Array, value: Any, rule: str) -> DataError:
+    """The error for one value. ``rule`` continues the words "it must"."""
+    place = f"[{listing(position)}]" if len(position) else ""
+    return DataError(f"{name}{place} is {plain(value)!r}: it must {rule}.")
+
+
+def require(ok: Array, values: Array, name: str, rule: str) -> None:
+    """Refuse the first of ``values`` at which ``ok`` is false."""
+    if not np.all(ok):
+        position = np.unravel_index(np.argmin(ok), np.shape(ok))
+        raise refuse(name, position, np.broadcast_to(values, np.shape(ok))[position], rule)
+
+
+def require_room(cells: Array, what: str, remedy: str) -> None:
+    """Refuse an array of more than ``MAX_CELLS`` cells, before it is allocated."""
+    if cells > MAX_CELLS:
+        raise DataError(
+            f"{what} would have {int(cells):,} cells, and the limit is {MAX_CELLS:,}. {remedy}."
+        )
+
+
+def whole(value: Any, name: str, least: int = 0) -> int:
+    """An argument that counts something."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise refuse(name, (), value, f"be a whole number, at least {least}")
+    return int(value)
+
+
+def probability(value: Any, name: str) -> Array:
+    """An argument that is one probability, or several."""
+    value = floats(value, name)
+    require((value >= 0) & (value <= 1), value, name, "lie between 0 and 1")
+    return value
+
+
+def as_array(values: Any, name: str) -> Array:
+    """``np.asarray`` that also takes iterators, keeps masks as gaps and refuses ragged rows."""
+    if isinstance(values, np.ma.MaskedArray):
+        gap: Any = np.nan if values.dtype.kind in "biuf" else None
+        return np.where(np.ma.getmaskarray(values), gap, values.data)
+    if hasattr(values, "__next__") or isinstance(values, type({}.values())):
+        values = list(values)
+    try:
+        return np.asarray(values)
+    except ValueError:
+        sizes = [len(row) if hasattr(row, "__len__") else 1 for row in values]
+        row = int(np.argmax(np.not_equal(sizes, sizes[0])))
+        raise DataError(
+            f"{name} is ragged: row {row} has {sizes[row]} values and row 0 has {sizes[0]}. "
+            "Give every row the same shape."
+        ) from None
+
+
+def numbers(values: Any, name: str) -> Array:
+    """``values`` as a real array, in its own dtype and uncopied where it already is one.
+
+    Missing values become NaN.
+    """
+    if is_traced(values):
+        return values
+    array = as_array(values, name)
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype.kind in "cmM" and array.size:
+        raise refuse(name, (0,) * array.ndim, array.flat[0], "be a real number")
+    cells = np.where(pd.isna(array), np.nan, array.astype(object))
+    try:
+        return cells.astype(float)
+    except (TypeError, ValueError):
+        position = next(at for at, cell in np.ndenumerate(cells) if not is_number(cell))
+        raise refuse(name, position, cells[position], "be a number") from None
+
+
+def floats(values: Any, name: str) -> Array:
+    """``values`` as a float64 array."""
+    array = numbers(values, name)
+    return array if is_traced(array) else array.astype(float, copy=False)
+
+
+def is_number(cell: Any) -> bool:
+    try:
+        float(cell)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def all_finite(array: Array) -> bool:
+    """Whether no cell is NaN or infinite, at the speed of memory and with no temporary array."""
+    if array.dtype.kind != "f" or np.isfinite(np.einsum(array, range(array.ndim), ())):
+        return True
+    return bool(np.isfinite(array.min()) and np.isfinite(array.max()))  # the sum may overflow

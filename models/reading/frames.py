@@ -1,0 +1,90 @@
+"""pandas, Polars and Arrow objects, seen through Narwhals."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from conjugant.models.errors import DataError
+from conjugant.models.lazy import nw, pd
+from conjugant.models.reading.arrays import listing, numbers
+from conjugant.models.types import Array, Levels
+
+
+def _library(values: Any) -> str:
+    return next(
+        (
+            library
+            for kind in type(values).__mro__
+            if (library := kind.__module__.partition(".")[0]) in ("pandas", "polars", "pyarrow")
+        ),
+        "",
+    )
+
+
+def is_tabular(values: Any) -> bool:
+    """Whether ``values`` is a frame, a dict of columns, or a column of a frame library."""
+    return isinstance(values, Mapping) or bool(_library(values))
+
+
+def index_of(values: Any) -> Any:
+    """The index of a pandas object; None for anything else."""
+    return getattr(values, "index", None) if _library(values) == "pandas" else None
+
+
+def as_frame(values: Any, name: str) -> Any:
+    """``values`` as a Narwhals frame, or None if it is no frame."""
+    if not is_tabular(values):
+        return None
+    if isinstance(values, Mapping):
+        try:
+            values = pd.DataFrame(dict(values))
+        except ValueError as error:
+            raise DataError(f"{name} must map names to columns of one length: {error}.") from None
+    if type(values).__name__ == "RecordBatch":
+        values = sys.modules["pyarrow"].Table.from_batches([values])
+    try:
+        frame = nw.from_native(values, pass_through=True)
+    except nw.exceptions.DuplicateError:
+        names = list(getattr(values, "column_names", values.columns))
+        twice = [n for n in dict.fromkeys(names) if names.count(n) > 1]
+        raise DataError(
+            f"{name} has several columns named {listing(twice)}: rename them."
+        ) from None
+    if isinstance(frame, nw.LazyFrame):
+        raise DataError(f"{name} is a lazy frame: call .collect() on it first.")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def require_columns(present: Levels, wanted: Levels, name: str) -> None:
+    """Refuse a frame that lacks one of the ``wanted`` columns."""
+    known = set(present)
+    if absent := [column for column in wanted if column not in known]:
+        raise DataError(
+            f"{name} has no column {listing(absent)}. Its columns are {listing(present, 20)}."
+        )
+
+
+def column_of(frame: Any, column: Any) -> Any:
+    """One column of a Narwhals frame, in its own library's type."""
+    return frame.get_column(column).to_native()
+
+
+def frame_numbers(frame: Any, columns: Levels, name: str) -> Array:
+    """The ``columns`` of a Narwhals frame as a real matrix, with NaN where a value is missing."""
+    native = frame.to_native()
+    if index_of(native) is not None:
+        chosen = native if tuple(frame.columns) == columns else native[list(columns)]
+        if all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in chosen.dtypes):
+            return chosen.to_numpy()  # a view, where the columns share a block
+    matrix = np.empty((len(frame), len(columns)), order="F")
+    for j, column in enumerate(columns):
+        matrix[:, j] = numbers(column_of(frame, column), f"{name}[{column!r}]")
+    return matrix
+
+
+def declared_levels(values: Any) -> Levels | None:
+    """The levels that a column's own type declares: a pandas categorical's or a Polars enum's."""
+    categories: Any = getattr(getattr(values, "dtype", None), "categories", None)
+    return tuple(categories.to_list()) if hasattr(categories, "to_list") else None

@@ -1,0 +1,128 @@
+"""Linear regression with Gaussian noise.
+
+σ² ~ InverseGamma(a, b),  unless it is known
+w | σ² ~ Normal(m, σ² Λ⁻¹)
+yᵢ ~ Normal(w · xᵢ, σ²)
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from conjugant.models.base import Model, Program, observations
+from conjugant.models.errors import DataError
+from conjugant.models.lazy import dist, jnp, numpyro
+from conjugant.models.priors import LinearPrior, Prior, linear_prior
+from conjugant.models.reading.arrays import dense, require_room
+from conjugant.models.reading.columns import line_up, matrix, vector
+from conjugant.models.types import Array, Levels, Missing
+
+
+def linear_regression(
+    X: Array,
+    y: Array | None,
+    weights: Array,
+    intercept: bool,
+    prior: LinearPrior,
+    sigma: float | None,
+) -> None:
+    noise = jnp.sqrt(prior.sample_variance()) if sigma is None else sigma
+    w = prior.sample_weights(noise)
+    mean = w[0] + X @ w[1:] if intercept else X @ w
+    with observations(weights):
+        numpyro.sample("y", dist.Normal(mean, noise), obs=y)
+
+
+class Design(NamedTuple):
+    """Inputs X (rows, columns), without the intercept, and responses y (rows,)."""
+
+    X: Array
+    y: Array | None
+    weights: Array
+    names: Levels | None = None
+
+
+def regression_program(
+    rows: Design, intercept: bool, prior: Prior | None, sigma: float | None = None
+) -> Program:
+    """Bind :func:`linear_regression` to ``rows``."""
+
+    def data() -> tuple[float, Array]:
+        if rows.y is None:
+            raise DataError(f"{prior} is set from the data, so it cannot generate them: pass y.")
+        columns = [np.ones(len(rows.y))] * intercept + [dense(rows.X), rows.y]
+        scaled = np.column_stack(columns) * np.sqrt(rows.weights)[:, None]
+        square = np.zeros((scaled.shape[1],) * 2)
+        return rows.weights.sum(), np.linalg.qr(np.vstack([scaled, square]), mode="r")
+
+    settled = linear_prior(prior).settle(rows.X.shape[1] + intercept, intercept, data)
+    return Program(
+        linear_regression,
+        {"X": rows.X, "y": rows.y, "weights": rows.weights},
+        {"intercept": intercept, "prior": settled, "sigma": sigma},
+    )
+
+
+def require_weights(p: int) -> None:
+    """Refuse a model with no weights, or with too many for their p × p covariance."""
+    if not p:
+        raise DataError("The model has no weights: give it a column, a lag or an intercept.")
+    require_room((p + 1) ** 2, f"The covariance of {p:,} weights", "Use fewer columns")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearRegression(Model):
+    """Weights ``w``, intercept first, and a noise variance ``sigma2``.
+
+    Parameters
+    ----------
+    formula
+        Such as ``"mass ~ flipper + species"``. The data are then one frame, not ``X, y``.
+    intercept
+        Whether to add a constant column.
+    prior
+        By default the reference prior, under which intervals equal the classical ones.
+    sigma
+        The standard deviation of the noise, where it is known. There is then no ``sigma2``.
+
+    Examples
+    --------
+    >>> import conjugant as cj
+    >>> post = cj.exact(cj.LinearRegression(), [99, 100, 101, 102], [1, 3, 2, 4])
+    >>> post.mean()["w"].round(2)
+    array([-77.9,   0.8])
+    """
+
+    formula: str | None = None
+    intercept: bool = True
+    prior: Prior | None = None
+    sigma: float | None = None
+
+    def __post_init__(self) -> None:
+        self._flag("intercept")
+        linear_prior(self.prior)
+        if self.sigma is not None:
+            self._real("sigma", positive=True)
+
+    def read(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        weights: Any = None,
+        missing: Missing = "raise",
+        like: Any = None,
+    ) -> Design:
+        """Read inputs ``X`` and responses ``y``, with the columns of the fit ``like``."""
+        if X is None:
+            raise DataError("X is not given. For the prior alone, pass X of shape (0, columns).")
+        names, width = (None, None) if like is None else (like.names, like.width)
+        inputs = matrix(X, "X", names=names, width=width)
+        require_weights(inputs.values.shape[1] + self.intercept)
+        columns = {"X": inputs, "y": None if y is None else vector(y, "y")}
+        sheet = line_up(columns, weights=weights, missing=missing)
+        return Design(sheet.values("X"), sheet.values("y"), sheet.weights, inputs.names)
+
+    def program(self, rows: Design) -> Program:
+        return regression_program(rows, self.intercept, self.prior, self.sigma)

@@ -1,0 +1,69 @@
+"""The base of models and priors: immutable, checked, and compared by value."""
+
+from dataclasses import MISSING, dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from conjugant.models.errors import DataError
+from conjugant.models.reading.arrays import floats, require
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Settings:
+    """A frozen record of hyperparameters."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and all(
+            _same(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)
+        )
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def __repr__(self) -> str:
+        shown = (
+            f"{f.name}={_brief(getattr(self, f.name))}"
+            for f in fields(self)
+            if f.default is MISSING or not _same(getattr(self, f.name), f.default)
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def _set(self, name: str, value: Any) -> None:
+        """Store the cleaned value of a field. For ``__post_init__`` alone."""
+        object.__setattr__(self, name, value)
+
+    def _real(
+        self, name: str, *, positive: bool = False, infinite: bool = False, ndim: int = 0
+    ) -> None:
+        """Check a field, and store it as a float or as a read-only array of up to ``ndim`` axes."""
+        value = floats(getattr(self, name), name).copy()
+        if value.ndim > ndim:
+            wanted = f"have at most {ndim} axes" if ndim else "be one number"
+            raise DataError(f"{name} has shape {value.shape}: it must {wanted}.")
+        require(~np.isnan(value) if infinite else np.isfinite(value), value, name, "be finite")
+        if positive:
+            require(value > 0, value, name, "be positive")
+        value.flags.writeable = False
+        self._set(name, value if value.ndim else float(value))
+
+    def _flag(self, name: str) -> None:
+        """Check a field that is true or false."""
+        value = getattr(self, name)
+        if not isinstance(value, bool | np.bool_):
+            raise DataError(f"{name} is {value!r}: it must be True or False.")
+        self._set(name, bool(value))
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
+        return np.array_equal(a, b)
+    return bool(a == b)
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return repr(value.tolist()) if value.size <= 6 else f"<array of shape {value.shape}>"
+    if isinstance(value, tuple | dict) and len(value) > 12:
+        return f"<{len(value)} items>"
+    return repr(value)
