@@ -1,0 +1,1 @@
+"""Sufficient statistics, conjugate families, one posterior a model, and the check."""

@@ -1,0 +1,1 @@
+"""The check of a closed form: Bayes' rule, NUTS and the verdict."""

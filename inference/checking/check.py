@@ -1,0 +1,240 @@
+"""The three public calls: sample, compare, and both."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from conjugant.inference.checking.report import Report
+from conjugant.inference.checking.verdict import Judgement, judge
+from conjugant.inference.exact import as_model, posterior_of
+from conjugant.inference.labelling import Labelled
+from conjugant.inference.posterior import Posterior, Surrogate, read_sites
+from conjugant.models.base import Program
+from conjugant.models.errors import DataError
+from conjugant.models.reading.arrays import refuse, require_room, whole
+from conjugant.models.types import Seed, Sites
+
+#: A tree keeps each row's log likelihood, which ``loo`` needs, up to this many rows.
+MOST_KEPT_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class _Run:
+    """A posterior, the program on its raw rows if they are at hand, and what NUTS is to sample."""
+
+    posterior: Posterior
+    raw: Program | None
+    surrogate: Surrogate
+    subset: tuple[int, int]
+
+    @classmethod
+    def of(cls, model: Any, data: Any, options: Any, most: int, rng: np.random.Generator) -> "_Run":
+        if isinstance(model, Posterior):
+            if data or options:
+                raise DataError("A posterior already holds its data: pass it alone.")
+            posterior, raw = model, None
+        else:
+            model = as_model(model)
+            rows = model.read(*data, **options)
+            posterior = posterior_of(model, rows)
+            raw = model.program(rows)
+        posterior.require_density()
+        subset = whole(most, "max_parameters", 1), int(rng.integers(2**31))
+        return cls(posterior, raw, _surrogate(posterior, *subset), subset)
+
+    def sample(
+        self, rng: np.random.Generator, chains: int, warmup: int, draws: int
+    ) -> tuple[Sites, Sites]:
+        from conjugant.inference.checking.sampler import sample
+
+        sizes = whole(chains, "chains", 1), whole(warmup, "warmup", 1), whole(draws, "draws", 1)
+        program, target, _ = self.surrogate
+        require_room(chains * (warmup + draws) * target.size, "The draws", "Ask for fewer")
+        return sample(program, target.family, rng, *sizes)
+
+    def tree(self, draws: Sites, stats: Sites, pointwise: bool = True) -> Any:
+        _, target, coverage = self.surrogate
+        attrs = {"inference_library": "numpyro"}
+        if coverage:
+            attrs |= {"coverage": coverage, "conjugant_subset": json.dumps(self.subset)}
+        likelihood = self._log_likelihood(draws) if pointwise and not coverage else {}
+        return target.tree(draws, attrs, sample_stats=stats, log_likelihood=likelihood)
+
+    def _log_likelihood(self, draws: Sites) -> Sites:
+        """Each observation's, where they are few. A row of weight 2 is two observations."""
+        from conjugant.inference.checking.bayes_rule import log_likelihood
+
+        if self.raw is None or not len(self.raw):
+            return {}
+        weights = self.raw.rows["weights"]
+        if max(weights.sum(), len(weights)) > MOST_KEPT_ROWS or np.any(weights % 1):
+            return {}
+        shape = next(iter(draws.values())).shape[:2]
+        flat = {site: x.reshape(-1, *x.shape[2:]) for site, x in draws.items()}
+        row = np.repeat(np.arange(len(weights)), weights.astype(int))
+        each = log_likelihood(self.raw, flat)[:, row] / weights[row]
+        return {"observed": each.reshape(*shape, -1)} if row.size else {}
+
+
+def _surrogate(posterior: Posterior, most: int, seed: int) -> Surrogate:
+    return posterior.surrogate(most, np.random.default_rng(seed))
+
+
+def _rate(false_alarm: float) -> float:
+    if not 0 < false_alarm < 1:
+        raise refuse("false_alarm", (), false_alarm, "lie strictly between 0 and 1")
+    return false_alarm
+
+
+def nuts(
+    model: Any,
+    /,
+    *data: Any,
+    seed: Seed = 0,
+    chains: int = 4,
+    draws: int = 2500,
+    warmup: int = 500,
+    max_parameters: int = 1000,
+    **options: Any,
+) -> Any:
+    """Sample a model's program with NumPyro's NUTS, in float64.
+
+    Parameters
+    ----------
+    model, *data, **options
+        As for :func:`exact`, or a posterior alone.
+    seed, chains, draws, warmup
+        ``draws`` and ``warmup`` are for each chain.
+    max_parameters
+        Where there are more independent parameters than this, a seeded subset is sampled, which
+        the posterior group's ``coverage`` attribute describes.
+
+    Returns
+    -------
+    xarray.DataTree
+        With ``posterior``, ``sample_stats`` and, up to 2,000 rows, ``log_likelihood``.
+    """
+    rng = np.random.default_rng(seed)
+    run = _Run.of(model, data, options, max_parameters, rng)
+    return run.tree(*run.sample(rng, chains, warmup, draws))
+
+
+def check(
+    model: Any,
+    /,
+    *data: Any,
+    seed: Seed = 0,
+    chains: int = 4,
+    draws: int = 2500,
+    warmup: int = 500,
+    max_parameters: int = 200,
+    false_alarm: float = 0.001,
+    **options: Any,
+) -> Report:
+    """Test the closed form against the model's program, by Bayes' rule and by NUTS.
+
+    The arguments are those of :func:`nuts`. ``false_alarm`` bounds the chance that a right
+    posterior gets the verdict "disagree".
+
+    Examples
+    --------
+    >>> import conjugant as cj
+    >>> cj.check(cj.Coin(), [1, 0, 0, 1, 1]).verdict
+    'agree'
+    """
+    from conjugant.inference.checking.bayes_rule import bayes_rule
+
+    rng, rate = np.random.default_rng(seed), _rate(false_alarm)
+    run = _Run.of(model, data, options, max_parameters, rng)
+    posterior, (program, target, coverage) = run.posterior, run.surrogate
+    if run.raw is None:
+        identity = program, target.family, None
+    else:
+        identity = run.raw, posterior.family, posterior.log_marginal()  # type: ignore[assignment]
+    with ThreadPoolExecutor(1) as pool:  # the two compile side by side
+        pending = pool.submit(bayes_rule, *identity, rng.spawn(1)[0])
+        values, stats = run.sample(rng, chains, warmup, draws)
+    rule = pending.result()
+    judgement = judge(target, values, int(stats["diverging"].sum()), rate)
+    if not rule.holds:
+        reason = (
+            f"Bayes' rule fails: the program's log joint and the closed form differ by "
+            f"{rule.error:.3g} nats, where rounding explains {rule.tolerance:.1g}."
+        )
+        sampled = f" {judgement.reason}" if judgement.verdict == "disagree" else ""
+        judgement = Judgement("disagree", reason + sampled, 0.0, *judgement[3:])
+    return Report(
+        *judgement,
+        posterior,
+        target,
+        values,
+        coverage,
+        rule,
+        lambda full: run.tree(values, stats, full),
+    )
+
+
+def agreement(posterior: Posterior, draws: Any, *, false_alarm: float = 0.001) -> Report:
+    """Test any sampler's draws against an exact posterior.
+
+    Parameters
+    ----------
+    posterior
+        From :func:`exact`.
+    draws
+        An ArviZ DataTree, or a dict of arrays (chain, draw, ...) by site. Divergences are read
+        from the tree's ``sample_stats``, or from the dict's entry ``"diverging"``.
+    false_alarm
+        Bounds the chance that right draws get the verdict "disagree".
+
+    Examples
+    --------
+    >>> import conjugant as cj, numpy as np
+    >>> post = cj.exact(cj.Coin(), 2, trials=10)
+    >>> cj.agreement(post, {"theta": np.random.default_rng(0).beta(4, 9, (4, 1000))}).verdict
+    'disagree'
+    """
+    if not isinstance(posterior, Posterior):
+        raise refuse("posterior", (), type(posterior).__name__, "be a posterior from cj.exact")
+    posterior.require_density()
+    target, coverage, given = posterior.labelled, "", None
+    if hasattr(draws, "posterior"):
+        given, group = draws, draws.posterior
+        if subset := group.attrs.get("conjugant_subset"):
+            _, target, coverage = _surrogate(posterior, *json.loads(subset))
+        diverging = getattr(getattr(draws, "sample_stats", None), "diverging", False)
+        draws = _arrays(group, target)
+    elif hasattr(draws, "data_vars"):
+        draws, diverging = _arrays(draws, target), False
+    else:
+        diverging = draws.get("diverging", False) if hasattr(draws, "get") else False
+    values = read_sites(draws, target.shapes, "draws", "chain, draw")
+    judgement = judge(target, values, int(np.sum(np.asarray(diverging))), _rate(false_alarm))
+
+    def tree(full: bool) -> Any:
+        return given if full and given is not None else target.tree(values)
+
+    return Report(*judgement, posterior, target, values, coverage, None, tree)
+
+
+def _arrays(group: Any, target: Labelled) -> Sites:
+    """A dataset's variables as arrays, matched to the target by name where they share names."""
+    arrays = {}
+    for site, variable in group.data_vars.items():
+        axes = target.axes.get(site, {})
+        if not {"chain", "draw"} <= set(variable.dims):
+            raise DataError(
+                f"draws[{site!r}] has dimensions {variable.dims}: it needs chain and draw."
+            )
+        named = tuple(axes) if set(axes) <= set(variable.dims) else ()
+        variable = variable.transpose("chain", "draw", *named, ...)
+        for dim, labels in zip(variable.dims[2:], axes.values(), strict=False):
+            if dim in variable.coords and (dim in axes or variable[dim].dtype.kind not in "iu"):
+                place = {str(label): i for i, label in enumerate(variable[dim].values)}
+                if place.keys() == set(map(str, labels)):
+                    variable = variable.isel({dim: [place[str(label)] for label in labels]})
+        arrays[site] = variable.values
+    return arrays

@@ -1,0 +1,44 @@
+"""Programs as arguments of compiled functions."""
+
+import threading
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any
+
+import jax
+import numpy as np
+
+from conjugant.models.base import Program
+
+_tracing = threading.Lock()  # NumPyro has one stack of handlers for all threads
+
+
+def compile_once(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compile ``f(program, ...)`` once for each NumPyro function and shape of its arguments.
+
+    Data and hyperparameters are inputs of the compiled code, not constants in it. It runs in
+    float64, whatever JAX's global setting, and returns NumPy arrays.
+    """
+
+    def decorate(f: Callable[..., Any]) -> Callable[..., Any]:
+        @partial(jax.jit, static_argnums=0, static_argnames=static)
+        def traced(skeleton: Any, arrays: list[Any], *args: Any, **kwargs: Any) -> Any:
+            function, structure, constants = skeleton
+            leaves = [c if a is None else a for a, c in zip(arrays, constants, strict=True)]
+            arguments = jax.tree.unflatten(structure, leaves)
+            with _tracing:
+                return f(partial(function, **arguments), *args, **kwargs)
+
+        @wraps(f)
+        def run(program: Program, *args: Any, **kwargs: Any) -> Any:
+            leaves, structure = jax.tree.flatten(program.rows | program.settings)
+            varies = [isinstance(leaf, float | np.ndarray | jax.Array) for leaf in leaves]
+            arrays = [np.asarray(x) if v else None for x, v in zip(leaves, varies, strict=True)]
+            constants = tuple(None if v else x for x, v in zip(leaves, varies, strict=True))
+            with jax.enable_x64(True):
+                result = traced((program.function, structure, constants), arrays, *args, **kwargs)
+                return jax.tree.map(np.asarray, result)
+
+        return run
+
+    return decorate

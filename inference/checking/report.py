@@ -1,0 +1,73 @@
+"""The result of a check."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from conjugant.inference.labelling import Labelled
+from conjugant.inference.posterior import Posterior
+from conjugant.models.lazy import pd
+from conjugant.models.types import Sites
+
+if TYPE_CHECKING:
+    from conjugant.inference.checking.bayes_rule import BayesRule
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """How draws compare with an exact posterior.
+
+    Attributes
+    ----------
+    verdict
+        "agree", "disagree" or "inconclusive".
+    reason
+        Why, in a sentence that names the worst parameter.
+    p_value
+        For all the tests of the draws together; nan if they were not run.
+    detectable_shift
+        The least shift of a mean, in posterior sd, that would be caught 99 times in 100.
+    effective_draws
+        The fewest that any parameter has.
+    posterior
+        The exact posterior.
+    target, draws, coverage
+        The part of it that was compared, its draws (chain, draw, ...), and that part in words.
+    bayes_rule
+        The test of the program against the closed form. None for another sampler's draws.
+    """
+
+    verdict: str
+    reason: str
+    p_value: float
+    detectable_shift: float
+    effective_draws: float
+    posterior: Posterior
+    target: Labelled
+    draws: Sites
+    coverage: str
+    bayes_rule: "BayesRule | None"
+    make_tree: Callable[[bool], Any]
+
+    def __repr__(self) -> str:
+        covered = f" The draws cover {self.coverage}." if self.coverage else ""
+        return f"{self.verdict}: {self.reason}{covered}"
+
+    def __bool__(self) -> bool:
+        """True only on agreement, so that ``assert report`` cannot pass by accident."""
+        return self.verdict == "agree"
+
+    @cached_property
+    def tree(self) -> Any:
+        """The draws as an ArviZ DataTree."""
+        return self.make_tree(True)
+
+    def summary(self, prob: float = 0.95) -> "pd.DataFrame":
+        """The exact values, as ``exact_mean`` and so on, beside ArviZ's summary of the draws."""
+        import arviz_stats
+
+        exact = self.target.summary(prob).add_prefix("exact_")
+        tree = self.make_tree(False)
+        sampled = arviz_stats.summary(tree, ci_prob=prob, ci_kind="eti", round_to="none")
+        return pd.concat([exact, sampled.set_axis(exact.index)], axis=1)

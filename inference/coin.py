@@ -1,0 +1,100 @@
+"""The posterior of a coin.
+
+θ | data ~ Beta(α + heads, β + tails)
+p(data) = ways · B(α + heads, β + tails) / B(α, β)
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from conjugant.inference.families.continuous import Beta
+from conjugant.inference.families.dirichlet import proportions
+from conjugant.inference.families.discrete import BetaBinomial, log_choose
+from conjugant.inference.families.joint import Elementwise
+from conjugant.inference.families.univariate import Distribution
+from conjugant.inference.grouped import GroupedPosterior
+from conjugant.inference.labelling import Axes
+from conjugant.inference.posterior import observed
+from conjugant.inference.statistics.counts import Counts, tally
+from conjugant.models.coin import Coin, Flips
+from conjugant.models.errors import DataError
+from conjugant.models.reading.columns import counts, is_unit, line_up
+from conjugant.models.types import Array, Levels, Sites
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CoinPosterior(GroupedPosterior):
+    """Its statistics are (..., 3): heads, tails, and the log of the binomial coefficients."""
+
+    model: Coin
+    stats: Counts
+
+    @classmethod
+    def statistics(cls, model: Coin, rows: Flips) -> Counts:
+        def total(values: Array) -> Array:
+            weighted = values if is_unit(rows.weights) else values * rows.weights
+            if rows.groups is None:
+                return np.sum(weighted, dtype=float)
+            return tally(rows.group, len(rows.groups), weighted)
+
+        heads = observed(rows.heads, rows.weights, "flips")
+        won = total(heads)
+        if rows.trials is None:
+            lost, ways = total(1 - heads), np.zeros_like(won)
+        else:
+            lost, ways = total(rows.trials - heads), total(log_choose(rows.trials, heads))
+        by = {} if rows.groups is None else {"by": rows.groups}
+        return Counts(np.array([won, lost, ways]).T, {**by, "total": None})
+
+    @cached_property
+    def beta(self) -> Beta:
+        """The posterior's parameters, as ``a`` and ``b``."""
+        heads, tails, _ = self.stats.values.T
+        return Beta(self.model.alpha + heads, self.model.beta + tails)
+
+    @property
+    def family(self) -> Elementwise:
+        return Elementwise("theta", self.beta)
+
+    def prior_marginals(self) -> dict[str, Distribution]:
+        ones = np.ones(self.beta.shape)
+        return {"theta": Beta(self.model.alpha * ones, self.model.beta * ones)}
+
+    def log_marginal(self) -> float:
+        prior = Beta(self.model.alpha, self.model.beta)
+        ways = self.stats.values[..., 2]
+        return np.sum(ways + self.beta.log_normaliser() - prior.log_normaliser())
+
+    def mle(self) -> Sites:
+        return {"theta": proportions(self.stats.values[..., :2])[..., 0][()]}
+
+    def predict(self, trials: Any = 1) -> BetaBinomial:
+        """The number of heads in ``trials`` more flips: one number, or one for each group."""
+        flips = line_up({"trials": counts(trials, "trials")}).values("trials")
+        if self.groups is not None and len(flips) not in (1, len(self.groups)):
+            raise DataError(f"trials has {len(flips)} values: give one, or one for each group.")
+        flips = flips if np.ndim(trials) else flips[0]
+        return BetaBinomial(flips, self.beta.a, self.beta.b, labels=self.groups)
+
+    @property
+    def axes(self) -> Axes:
+        return {"theta": self.group_axis}
+
+    @property
+    def groups(self) -> Levels | None:
+        return self.stats.axes.get("by")
+
+    @property
+    def sizes(self) -> Array:
+        return self.stats.values[..., :2].sum(axis=-1)
+
+    def of_groups(self, chosen: Array) -> Self:
+        return replace(self, stats=self.stats.take(chosen))
+
+    def pseudo_rows(self) -> Flips:
+        weights = self.stats.values[..., :2].reshape(-1)
+        flips = np.resize([1.0, 0.0], len(weights))
+        return Flips(flips, None, weights, self.group_codes(2), self.groups)

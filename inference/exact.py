@@ -1,0 +1,56 @@
+"""From a model to its posterior."""
+
+import importlib
+from functools import cache
+from typing import Any
+
+from conjugant.inference.posterior import Posterior
+from conjugant.models.base import Model
+from conjugant.models.errors import NotConjugateError
+
+
+def as_model(model: Any) -> Model:
+    """The first argument of :func:`exact` and of the check."""
+    if isinstance(model, Model):
+        return model
+    hint = f": write {model.__name__}(...)" if isinstance(model, type) else ""
+    raise NotConjugateError(f"model is {model!r}, but it must be a model such as cj.Coin(){hint}.")
+
+
+@cache
+def posterior_type(kind: type[Model]) -> type[Posterior]:
+    """Coin, of ``models/coin.py``, has CoinPosterior, of ``inference/coin.py``; and so on."""
+    ours = next(base for base in kind.__mro__ if base.__module__.startswith("conjugant.models."))
+    module = importlib.import_module(ours.__module__.replace(".models.", ".inference."))
+    return getattr(module, f"{ours.__name__}Posterior")
+
+
+def posterior_of(model: Model, rows: Any) -> Posterior:
+    """The posterior given rows from ``model.read``."""
+    kind = posterior_type(type(model))
+    return kind(model, kind.statistics(model, rows))
+
+
+def exact(model: Any, /, *data: Any, **options: Any) -> Any:
+    """The closed-form posterior of a model.
+
+    Parameters
+    ----------
+    model
+        Such as ``cj.Coin()``.
+    *data, **options
+        The model's own arguments, as NumPyro would pass them. With none, the result is the prior.
+
+    Returns
+    -------
+    Posterior
+
+    Examples
+    --------
+    >>> import conjugant as cj
+    >>> cj.exact(cj.Coin(), [1, 0, 0, 1, 1]).summary().round(2)
+           mean    sd   low  high
+    theta  0.57  0.17  0.22  0.88
+    """
+    model = as_model(model)
+    return posterior_of(model, model.read(*data, **options))

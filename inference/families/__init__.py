@@ -1,0 +1,1 @@
+"""The distributions that posteriors and predictives are made of."""

@@ -1,0 +1,142 @@
+"""Arrays of one-dimensional distributions: the marginals of posteriors, and predictives."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from conjugant.models.errors import DataError
+from conjugant.models.reading.arrays import floats, probability, require_room, whole
+from conjugant.models.types import Array, Seed
+
+TINY, EPSILON = np.finfo(float).tiny, np.finfo(float).eps
+#: Moments that do not exist and densities at a boundary are inf or nan by design.
+quietly = np.errstate(divide="ignore", invalid="ignore", over="ignore")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Distribution(ABC):
+    """Independent views of each entry of an array: every method works entry by entry.
+
+    Attributes
+    ----------
+    labels
+        What the entries of the first axis stand for, such as the dates of a forecast.
+    """
+
+    labels: Any = field(default=None, kw_only=True)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        parameters = (getattr(self, f.name) for f in fields(self) if not f.kw_only)
+        return np.broadcast_shapes(*map(np.shape, parameters))
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return -np.inf, np.inf
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(shape={self.shape})"
+
+    @quietly
+    def mean(self) -> Array:
+        """The means. One that does not exist is inf or nan."""
+        return self._full(self._mean())
+
+    @quietly
+    def sd(self) -> Array:
+        """The standard deviations. One that does not exist is inf or nan."""
+        return self._full(self._sd())
+
+    @quietly
+    def quantile(self, q: Any) -> Array:
+        """The quantiles, of shape ``np.shape(q) + self.shape``."""
+        q = probability(q, "q")
+        values = self._quantile(q.reshape(q.shape + (1,) * len(self.shape)))
+        return self._full(values, q.shape)
+
+    def interval(self, prob: float = 0.95) -> tuple[Array, Array]:
+        """The equal-tailed interval that holds ``prob``, as (low, high)."""
+        tail = (1 - float(probability(prob, "prob"))) / 2
+        low, high = self.quantile([tail, 1 - tail])
+        return low, high
+
+    @quietly
+    def log_prob(self, y: Any) -> Array:
+        """The log density, or log mass, at ``y``, whose last axes are ``self.shape``."""
+        y = self._values(y)
+        low, high = self.support
+        return np.where((y < low) | (y > high), -np.inf, self._log_prob(y))[()]
+
+    @quietly
+    def cdf(self, y: Any) -> Array:
+        """The probability of a value at or below ``y``."""
+        return self._cdf(np.clip(self._values(y), *self.support))[()]
+
+    @quietly
+    def sf(self, y: Any) -> Array:
+        """The probability of a value above ``y``, accurate where it is tiny."""
+        return self._sf(np.clip(self._values(y), *self.support))[()]
+
+    @quietly
+    def sample(self, n: int, seed: Seed = None) -> Array:
+        """``n`` draws, of shape ``(n, *self.shape)``."""
+        size = (whole(n, "n"), *self.shape)
+        require_room(np.prod(size, dtype=float), "The draws", "Ask for fewer")
+        return self._sample(np.random.default_rng(seed), size)
+
+    @quietly
+    def scores(self, x: Array) -> Array:
+        """Φ⁻¹(F(x)) for draws (n, *shape): standard normal if they have this distribution."""
+        low, high = self.support
+        inner = np.clip(x, low + TINY, high * (1 - EPSILON))
+        below = self._cdf(inner)
+        above = 1 - below if below.max(initial=0) < 1 - 1e-9 else self._sf(inner)
+        if np.any(inner != x):  # a draw rounded to the boundary stands for all the mass there
+            within = np.random.default_rng(0).uniform(size=x.shape)
+            below, above = (
+                np.where(x < inner, below * within, np.where(x > inner, 1 - above * within, below)),
+                np.where(x > inner, above * within, np.where(x < inner, 1 - below * within, above)),
+            )
+        z = special.ndtri(np.minimum(below, above)) * np.where(below < above, 1, -1)
+        if not np.isfinite(z).all():  # past the range of float64, keep distinct draws distinct
+            rank = x.argsort(axis=0).argsort(axis=0) / len(x)
+            z = np.where(np.isfinite(z), z, 40 * np.sign(z) + rank)
+        return z
+
+    def mode(self) -> Array:
+        """The points of greatest density."""
+        return self.quantile(0.5)  # right for a symmetric distribution; the others override it
+
+    def _values(self, y: Any) -> Array:
+        y, shape = floats(y, "y"), self.shape
+        if len(shape) == 1 and shape != (1,) and y.shape == (*shape, 1):
+            return y[:, 0]  # a column, which must not broadcast to a square
+        if any(
+            a != b and 1 not in (a, b) for a, b in zip(y.shape[::-1], shape[::-1], strict=False)
+        ):
+            raise DataError(f"y has shape {y.shape}: it must have shape {shape}.")
+        return y
+
+    def _full(self, values: Array, leading: tuple[int, ...] = ()) -> Array:
+        full = np.empty(leading + self.shape)
+        full[...] = values
+        return full[()]
+
+    def _sf(self, x: Array) -> Array:
+        return 1 - self._cdf(x)
+
+    @abstractmethod
+    def _mean(self) -> Array: ...
+    @abstractmethod
+    def _sd(self) -> Array: ...
+    @abstractmethod
+    def _quantile(self, q: Array) -> Array: ...
+    @abstractmethod
+    def _cdf(self, x: Array) -> Array: ...
+    @abstractmethod
+    def _log_prob(self, x: Array) -> Array: ...
+    @abstractmethod
+    def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array: ...

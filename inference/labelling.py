@@ -1,0 +1,86 @@
+"""Names for the entries of sites, and the tables and trees that carry them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from conjugant.inference.families.joint import Family
+from conjugant.models.lazy import pd
+from conjugant.models.types import Sites
+
+#: For each site, the name and the labels of each of its axes.
+Axes: TypeAlias = dict[str, dict[str, Sequence[Any]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """A joint distribution with names for its axes."""
+
+    family: Family
+    axes: Axes
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {site: tuple(map(len, axes.values())) for site, axes in self.axes.items()}
+
+    @property
+    def size(self) -> int:
+        """The number of entries of all the sites."""
+        return sum(int(np.prod(shape)) for shape in self.shapes.values())
+
+    def labels(self) -> list[str]:
+        """ArviZ's label for each entry, such as ``theta[spam, free]``, in flattened order."""
+        return [
+            f"{site}[{', '.join(entry)}]" if axes else site
+            for site, axes in self.axes.items()
+            for entry in product(*([str(label) for label in axis] for axis in axes.values()))
+        ]
+
+    def label(self, position: int) -> str:
+        """One of :meth:`labels`, without making the others."""
+        for site, shape in self.shapes.items():
+            if position < (size := int(np.prod(shape))):
+                at = zip(self.axes[site].values(), np.unravel_index(position, shape), strict=True)
+                return (
+                    f"{site}[{', '.join(str(axis[int(i)]) for axis, i in at)}]" if shape else site
+                )
+            position -= size
+        raise IndexError(position)
+
+    def flatten(self, values: Sites) -> Any:
+        """The sites side by side, as an array (..., size)."""
+        columns = []
+        for site, shape in self.shapes.items():
+            value = np.asarray(values[site])
+            leading = value.shape[: value.ndim - len(shape)]
+            columns.append(value.reshape(*leading, int(np.prod(shape))))
+        return np.concatenate(columns, axis=-1)
+
+    def summary(self, prob: float = 0.95) -> "pd.DataFrame":
+        marginals = self.family.marginals()
+        table = {
+            site: np.array([m.mean(), m.sd(), *m.interval(prob)]) for site, m in marginals.items()
+        }
+        return pd.DataFrame(self.flatten(table).T, self.labels(), ["mean", "sd", "low", "high"])
+
+    def tree(self, draws: Sites, attrs: dict[str, Any] | None = None, **groups: Sites) -> Any:
+        """Draws (chain, draw, ...), and other groups, as an ArviZ DataTree."""
+        from arviz_base import from_dict
+
+        dims = {site: list(axes) for site, axes in self.axes.items()}
+        dims |= {site: ["observation"] for site in groups.get("log_likelihood", ())}
+        coords = {name: _index(axis) for axes in self.axes.values() for name, axis in axes.items()}
+        data = {"posterior": {site: draws[site] for site in self.axes}}
+        data |= {name: group for name, group in groups.items() if group}
+        tree = from_dict(data, dims=dims, coords=coords, check_conventions=False)
+        tree["posterior"].attrs.update(attrs or {})
+        return tree
+
+
+def _index(labels: Sequence[Any]) -> Any:
+    """Labels as a coordinate that netCDF can store: their own type if they share a plain one."""
+    kinds = {type(label) for label in labels}
+    return list(labels) if kinds in ({int}, {float}, {str}) else [str(label) for label in labels]

@@ -1,0 +1,1 @@
+"""Sufficient statistics. Each has an associative ``merge``."""

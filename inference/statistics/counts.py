@@ -1,0 +1,65 @@
+"""Tables of counts whose axes may be labelled."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from conjugant.models.errors import DataError
+from conjugant.models.reading.arrays import require_room
+from conjugant.models.reading.columns import is_unit
+from conjugant.models.reading.labels import positions, union
+from conjugant.models.types import Array, Levels
+
+
+def spread(values: Array, axis: int, old: Levels | None, new: Levels | None) -> Array:
+    """``values``, labelled ``old`` along an axis, among zeros that are labelled ``new``."""
+    if old is None or new is None or old == new:
+        return values
+    shape = (*values.shape[:axis], len(new), *values.shape[axis + 1 :])
+    require_room(np.prod(shape, dtype=float), "The merged table", "Use fewer levels")
+    wider = np.zeros(shape)
+    wider[(slice(None),) * axis + (positions(old, new),)] = values
+    return wider
+
+
+def tally(codes: Array, size: int, weights: Array) -> Array:
+    """The total weight (size,) of each code."""
+    return np.bincount(codes, None if is_unit(weights) else weights, size).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Totals in a table. Merging matches cells by their labels, and adds the new ones.
+
+    Attributes
+    ----------
+    values
+        The totals, as float64.
+    axes
+        For each axis of ``values``, its name and its labels, or None where it goes by position.
+    """
+
+    values: Array
+    axes: dict[str, Levels | None]
+
+    def merge(self, other: Self) -> Self:
+        if self.axes.keys() != other.axes.keys():
+            raise DataError("One side has groups and the other has none: pass by= to both.")
+        axes, mine, theirs = {}, self.values, other.values
+        for axis, (name, a) in enumerate(self.axes.items()):
+            b = other.axes[name]
+            axes[name] = None if a is None or b is None else union(a, b, name)
+            mine, theirs = spread(mine, axis, a, axes[name]), spread(theirs, axis, b, axes[name])
+        if mine.shape != theirs.shape:
+            raise DataError(
+                f"The tables of {' by '.join(axes)} have shapes {mine.shape} and {theirs.shape}: "
+                "give both sides the same columns."
+            )
+        return type(self)(mine + theirs, axes)
+
+    def take(self, chosen: Array) -> Self:
+        """The entries at the positions ``chosen`` of the first axis."""
+        name, levels = next(iter(self.axes.items()))
+        kept = None if levels is None else tuple(levels[i] for i in chosen)
+        return type(self)(self.values[chosen], self.axes | {name: kept})
