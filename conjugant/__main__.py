@@ -1,0 +1,6 @@
+"""``python -m conjugant``."""
+
+from conjugant.command import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,50 @@
+"""One real question for each model, which the command answers."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import conjugant as cj
+
+
+class Example(NamedTuple):
+    """A question, and the arguments of ``cj.check`` that answer it."""
+
+    question: str
+    model: Any
+    data: tuple[Any, ...]
+
+
+def coin() -> Example:
+    votes = cj.datasets.election()["vote"]
+    return Example("What share of voters chose Clinton in 1996?", cj.Coin(), (votes == "Clinton",))
+
+
+def normal_mean() -> Example:
+    flow = cj.datasets.nile().loc[1899:]
+    return Example("What was the Nile's mean flow after 1898?", cj.NormalMean(sigma=125), (flow,))
+
+
+def regression() -> Example:
+    homes = cj.datasets.engel()
+    question = "How much of an extra franc went on food in 1857?"
+    return Example(question, cj.LinearRegression(), (homes[["income"]], homes["food"]))
+
+
+def autoregression() -> Example:
+    question = "How does a year's sunspot number follow from the two before it?"
+    return Example(question, cj.AutoRegression(2), (cj.datasets.sunspots(),))
+
+
+def naive_bayes() -> Example:
+    voters = cj.datasets.election()
+    traits = voters[["college"]].assign(
+        conservative=voters["ideology"] == "conservative", over_50=voters["age"] > 50
+    )
+    question = "What set Clinton's voters apart from Dole's?"
+    return Example(question, cj.NaiveBayes(), (traits, voters["vote"]))
+
+
+EXAMPLES: dict[str, Callable[[], Example]] = {
+    example.__name__.replace("_", "-"): example
+    for example in (coin, normal_mean, regression, autoregression, naive_bayes)
+}

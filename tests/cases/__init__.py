@@ -1,0 +1,63 @@
+"""The conformance table. Each module here lists its model's rows as ``CASES``."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model with one prior.
+
+    Attributes
+    ----------
+    data
+        ``data(rng)`` gives the positional arguments, each with one entry for each row.
+    evidence
+        ``evidence(*data)`` by a route that shares no code with the library. None where the prior
+        is improper.
+    generate
+        ``generate(*data)`` gives the keywords with which ``Predictive`` makes new data, and the
+        shape of each site that it must then return. None where the prior is improper.
+    by
+        Whether the last of the data are the labels of ``by=``.
+    exchangeable
+        Whether a row of weight 2 equals that row given twice.
+    """
+
+    name: str
+    model: Any
+    data: Callable
+    evidence: Callable | None = None
+    generate: Callable | None = None
+    by: bool = False
+    exchangeable: bool = True
+
+    def call(self, function, data, *first, **options):
+        """``function(*first, *data)``, with ``by=`` where the case has groups."""
+        if self.by:
+            return function(*first, *data[:-1], by=data[-1], **options)
+        return function(*first, *data, **options)
+
+
+def take(data, rows):
+    """Some rows of each argument."""
+    return tuple(
+        [part[i] for i in rows]
+        if isinstance(part, list)
+        else getattr(part, "iloc", part)[list(rows)]
+        for part in data
+    )
+
+
+def length(data):
+    return data[0].shape[0] if hasattr(data[0], "shape") else len(data[0])
+
+
+def all_cases():
+    modules = (
+        importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
+    )
+    return [case for module in modules for case in module.CASES]

@@ -1,0 +1,40 @@
+import numpy as np
+from scipy import stats
+
+import conjugant as cj
+from tests.cases import Case
+
+PRECISION = np.array([[0.5, 0.1, 0.0], [0.1, 2.0, 0.3], [0.0, 0.3, 1.0]])
+PRIOR = cj.NormalInverseGamma(mean=[0.5, 0, -0.2], precision=PRECISION, shape=3, scale=2)
+
+
+def data(rng, n=30):
+    X = rng.normal(size=(n, 2)) @ [[1, 0.7], [0, 0.7]] + 1
+    return X, 1 + X @ [0.5, -1] + rng.normal(size=n)
+
+
+def prior_predictive(X, y, sigma=None):
+    """The density of y itself, an n-dimensional Student-t or Normal."""
+    Z = np.column_stack([np.ones(len(y)), X])
+    spread = np.eye(len(y)) + Z @ np.linalg.solve(PRECISION, Z.T)
+    if sigma:
+        return stats.multivariate_normal.logpdf(y, Z @ PRIOR.mean, sigma**2 * spread)
+    return stats.multivariate_t.logpdf(y, Z @ PRIOR.mean, 2 / 3 * spread, df=6)
+
+
+def generate(X, y):
+    return {"X": X}, {"y": y.shape, "w": (3,)}
+
+
+CASES = [
+    Case("regression", cj.LinearRegression(), data),
+    Case("regression-flat", cj.LinearRegression(prior=cj.Flat()), data),
+    Case("regression-proper", cj.LinearRegression(prior=PRIOR), data, prior_predictive, generate),
+    Case(
+        "regression-known-noise",
+        cj.LinearRegression(prior=PRIOR, sigma=1.5),
+        data,
+        lambda X, y: prior_predictive(X, y, 1.5),
+        generate,
+    ),
+]

@@ -1,0 +1,154 @@
+"""What must hold of every model. The rows of the table are in ``tests/cases``."""
+
+import pickle
+from dataclasses import FrozenInstanceError
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpyro.infer import MCMC, NUTS, Predictive
+
+import conjugant as cj
+from conjugant.models.reading.arrays import dense
+from tests.cases import all_cases, length, take
+
+CASES = all_cases()
+
+
+def over(cases):
+    return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
+
+
+def fit(case, seed=0):
+    data = case.data(np.random.default_rng(seed))
+    return data, case.call(cj.exact, data, case.model)
+
+
+def contents(data):
+    return [str(np.asarray(dense(part), dtype=object).tolist()) for part in data]
+
+
+def assert_same(first, second):
+    assert first.n == pytest.approx(second.n)
+    a, b = first.summary(), second.summary()
+    assert list(a.index) == list(b.index)
+    np.testing.assert_allclose(a, b, rtol=1e-9, atol=1e-12)
+    assert first.log_marginal() == pytest.approx(second.log_marginal(), rel=1e-9)
+
+
+@over(CASES)
+def test_bayes_rule_holds_and_nuts_agrees(case):
+    report = case.call(cj.check, fit(case)[0], case.model)
+    assert report.bayes_rule.error < 1e-8
+    assert report.verdict == "agree", report
+
+
+@over(CASES)
+def test_stock_numpyro_samples_the_program(case):
+    data, post = fit(case)
+
+    @jax.jit  # one compilation, where NumPyro's set-up would have dozens
+    def run(key):
+        mcmc = MCMC(NUTS(case.model), num_warmup=300, num_samples=1500, progress_bar=False)
+        case.call(mcmc.run, data, key)
+        return mcmc.get_samples()
+
+    draws = run(jax.random.key(0))
+    # The share of draws below each exact median. Its standard error is about 0.02.
+    for site, median in post.quantile(0.5).items():
+        below = (np.asarray(draws[site]) < median).mean(axis=0)
+        np.testing.assert_allclose(below, 0.5, atol=0.1)
+
+
+@over([case for case in CASES if case.generate])
+def test_a_proper_prior_generates_data(case):
+    options, shapes = case.generate(*fit(case)[0])
+    made = jax.jit(lambda key: Predictive(case.model, num_samples=5)(key, **options))(
+        jax.random.key(0)
+    )
+    for site, shape in shapes.items():
+        assert made[site].shape == (5, *shape)
+        assert np.ptp(np.asarray(made[site], dtype=float)) > 0
+
+
+@over(CASES)
+def test_evidence_matches_an_independent_route_or_is_refused(case):
+    data, post = fit(case)
+    if case.evidence:
+        assert post.log_evidence() == pytest.approx(case.evidence(*data), rel=1e-9)
+    else:
+        with pytest.raises(cj.ImproperPosteriorError, match="prior is improper"):
+            post.log_evidence()
+
+
+@over(CASES)
+@given(seed=st.integers(0, 99), cuts=st.lists(st.floats(0, 1), min_size=1, max_size=4))
+def test_batches_equal_one_fit(case, seed, cuts):
+    data, whole = fit(case, seed)
+    n = length(data)
+    batches = [
+        take(data, rows) for rows in np.split(np.arange(n), sorted(int(c * n) for c in cuts))
+    ]
+    updated = case.call(cj.exact, batches[0], case.model)
+    for batch in batches[1:]:
+        updated = case.call(updated.update, batch)
+    assert_same(updated, whole)
+    *earlier, merged = [case.call(cj.exact, batch, case.model) for batch in batches]
+    for part in reversed(earlier):  # from the right, where update went from the left
+        merged = part.merge(merged)
+    assert_same(merged, whole)
+
+
+@over([case for case in CASES if case.exchangeable])
+def test_a_weight_is_a_number_of_copies(case, rng):
+    data, _ = fit(case)
+    weights = rng.integers(0, 4, size=length(data))
+    copies = take(data, np.repeat(np.arange(length(data)), weights))
+    assert_same(
+        case.call(cj.exact, data, case.model, weights=weights),
+        case.call(cj.exact, copies, case.model),
+    )
+
+
+@over(CASES)
+def test_exact_draws_match_the_exact_summaries(case):
+    _, post = fit(case)
+    assert cj.agreement(post, post.to_arviz(draws=1000)).verdict == "agree"
+    draws = post.sample(20_000, seed=1)
+    for site, x in draws.items():
+        np.testing.assert_allclose(
+            (x.mean(axis=0) - post.mean()[site]) / post.sd()[site], 0, atol=0.04
+        )
+        np.testing.assert_allclose(x.std(axis=0), post.sd()[site], rtol=0.1)
+        np.testing.assert_allclose((x < post.quantile(0.1)[site]).mean(axis=0), 0.1, atol=0.012)
+    assert post.log_prob(post.map()) >= post.log_prob(draws).max()
+
+
+@over(CASES)
+def test_summary_has_arviz_row_labels(case):
+    import arviz_stats
+
+    _, post = fit(case)
+    theirs = arviz_stats.summary(post.to_arviz(draws=10), kind="stats")
+    assert list(post.summary().index) == list(theirs.index)
+
+
+@over(CASES)
+def test_nothing_is_changed_and_no_rows_are_kept(case):
+    data = case.data(np.random.default_rng(0))
+    before = contents(data)
+    post = case.call(cj.exact, data, case.model)
+    summary = post.summary()
+    for value in (*post.mean().values(), *post.map().values(), *post.mle().values()):
+        assert value.dtype == np.float64
+        value *= 0
+    case.call(post.update, data)
+    assert contents(data) == before
+    assert post.summary().equals(summary)
+    with pytest.raises(FrozenInstanceError):
+        post.model = None
+    many = case.call(cj.exact, take(data, list(range(length(data))) * 20), case.model)
+    assert len(pickle.dumps(many)) < len(pickle.dumps(post)) + 64
+    assert_same(pickle.loads(pickle.dumps(post)), post)

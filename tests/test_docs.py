@@ -1,0 +1,47 @@
+"""Every example runs: those in docstrings, in the README and in the docs."""
+
+import doctest
+import importlib
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FLAGS = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
+
+
+def modules_with_examples():
+    for folder in ("conjugant", "models", "inference"):
+        for path in sorted((ROOT / folder).rglob("*.py")):
+            if ">>>" in path.read_text(encoding="utf-8"):
+                parts = path.relative_to(ROOT).with_suffix("").parts
+                name = ".".join(parts if folder == "conjugant" else ("conjugant", *parts))
+                yield name.removesuffix(".__init__")
+
+
+def blocks(page):
+    return re.findall(r"^```(python|pycon)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+
+
+@pytest.mark.parametrize("name", sorted(set(modules_with_examples())))
+def test_docstring_examples_give_the_output_shown(name):
+    failed, attempted = doctest.testmod(importlib.import_module(name), optionflags=FLAGS)
+    assert attempted
+    assert not failed
+
+
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+def test_page_examples_run_and_give_the_output_shown(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "example"}
+    for language, code in blocks(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        else:
+            example = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
+            assert (
+                not doctest.DocTestRunner(optionflags=FLAGS).run(example, clear_globs=False).failed
+            )
+            names = example.globs
