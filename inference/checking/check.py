@@ -12,7 +12,7 @@ from conjugant.inference.checking.verdict import Judgement, judge
 from conjugant.inference.exact import as_model, posterior_of
 from conjugant.inference.labelling import Labelled
 from conjugant.inference.posterior import Posterior, Surrogate, read_sites
-from conjugant.models.base import Program
+from conjugant.models.base import Model, Program
 from conjugant.models.errors import DataError
 from conjugant.models.reading.arrays import refuse, require_room, whole
 from conjugant.models.types import Seed, Sites
@@ -105,7 +105,7 @@ def nuts(
     Parameters
     ----------
     model, *data, **options
-        As for :func:`exact`, or a posterior alone.
+        As for :func:`exact`, or a posterior alone, or any NumPyro function and its arguments.
     seed, chains, draws, warmup
         ``draws`` and ``warmup`` are for each chain.
     max_parameters
@@ -117,6 +117,12 @@ def nuts(
     xarray.DataTree
         With ``posterior``, ``sample_stats`` and, up to 2,000 rows, ``log_likelihood``.
     """
+    if not isinstance(model, Model | Posterior) and callable(model) and not isinstance(model, type):
+        from conjugant.inference.programs.stock import sample_program
+
+        return sample_program(
+            model, data, options, seed=seed, chains=chains, draws=draws, warmup=warmup
+        )
     rng = np.random.default_rng(seed)
     run = _Run.of(model, data, options, max_parameters, rng)
     return run.tree(*run.sample(rng, chains, warmup, draws))
