@@ -53,4 +53,8 @@ def exact(model: Any, /, *data: Any, **options: Any) -> Any:
     theta  0.57  0.17  0.22  0.88
     """
     model = as_model(model)
+    if any(type(part).__module__.startswith("dask") for part in data):
+        from conjugant.inference.cluster import exact_on_dask
+
+        return exact_on_dask(model, data, options)
     return posterior_of(model, model.read(*data, **options))
