@@ -43,12 +43,14 @@ class Labelled:
         """One of :meth:`labels`, without making the others."""
         for site, shape in self.shapes.items():
             if position < (size := int(np.prod(shape))):
-                at = zip(self.axes[site].values(), np.unravel_index(position, shape), strict=True)
-                return (
-                    f"{site}[{', '.join(str(axis[int(i)]) for axis, i in at)}]" if shape else site
-                )
+                return self.name(site, np.unravel_index(position, shape))
             position -= size
         raise IndexError(position)
+
+    def name(self, site: str, at: Sequence[Any]) -> str:
+        """The label of the entry of ``site`` at the index ``at``."""
+        labels = (str(axis[int(i)]) for axis, i in zip(self.axes[site].values(), at, strict=True))
+        return f"{site}[{', '.join(labels)}]" if at else site
 
     def flatten(self, values: Sites) -> Any:
         """The sites side by side, as an array (..., size)."""

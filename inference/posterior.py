@@ -1,9 +1,10 @@
 """The interface of every posterior, and all of it that does not depend on the model."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from conjugant.models.errors import DataError, ImproperPosteriorError
 from conjugant.models.lazy import pd
 from conjugant.models.reading.arrays import floats, listing, require, require_room, whole
 from conjugant.models.types import Array, Seed, Sites
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Surrogate(NamedTuple):
@@ -189,6 +193,25 @@ class Posterior(ABC):
         shape = whole(chains, "chains", 1), whole(draws, "draws", 1)
         sample = self.sample(chains * draws, seed)
         return self.labelled.tree({k: v.reshape(shape + v.shape[1:]) for k, v in sample.items()})
+
+    def plot(self, parameters: Any = None) -> "Figure":
+        """The prior, the scaled likelihood and the posterior of each parameter.
+
+        Parameters
+        ----------
+        parameters
+            A site such as ``"w"``, a row of :meth:`summary` such as ``"w[age]"``, a label such
+            as ``"age"``, or a list of those. Of more than 12, the figure picks, and says how.
+        """
+        from conjugant.inference.plots.posterior import plot_posterior
+
+        return plot_posterior(self, parameters)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the posterior to a file, atomically. ``cj.load`` reads it."""
+        from conjugant.inference.saving import save
+
+        save(self, path)
 
     def read(self, *data: Any, **options: Any) -> Any:
         """``model.read``, with the columns and the encoding of this fit."""

@@ -11,6 +11,8 @@ from conjugant.models.lazy import pd
 from conjugant.models.types import Sites
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from conjugant.inference.checking.bayes_rule import BayesRule
 
 
@@ -71,3 +73,12 @@ class Report:
         tree = self.make_tree(False)
         sampled = arviz_stats.summary(tree, ci_prob=prob, ci_kind="eti", round_to="none")
         return pd.concat([exact, sampled.set_axis(exact.index)], axis=1)
+
+    def plot(self, parameters: Any = None) -> "Figure":
+        """The exact density over the draws, and the difference of their CDFs within a band.
+
+        ``parameters`` is as for :meth:`Posterior.plot`. Of more than 6, the worst are shown.
+        """
+        from conjugant.inference.plots.comparison import plot_report
+
+        return plot_report(self, parameters)

@@ -1,8 +1,8 @@
 """Arrays of one-dimensional distributions: the marginals of posteriors, and predictives."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
@@ -10,6 +10,9 @@ from scipy import special
 from conjugant.models.errors import DataError
 from conjugant.models.reading.arrays import floats, probability, require_room, whole
 from conjugant.models.types import Array, Seed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 TINY, EPSILON = np.finfo(float).tiny, np.finfo(float).eps
 #: Moments that do not exist and densities at a boundary are inf or nan by design.
@@ -110,6 +113,39 @@ class Distribution(ABC):
         """The points of greatest density."""
         return self.quantile(0.5)  # right for a symmetric distribution; the others override it
 
+    def entry(self, *index: int) -> "Distribution":
+        """The distribution of one entry, at a cost that does not grow with the others.
+
+        The index is of any array that this one broadcasts to.
+        """
+        shape = self.shape
+        if len(index) < len(shape):
+            raise DataError(f"The index is {index}: it must have {len(shape)} positions.")
+        own = zip(index[len(index) - len(shape) :], shape, strict=True)
+        at = tuple(0 if size == 1 else i for i, size in own)
+        if type(self).shape is not Distribution.shape:  # its fields are not entry by entry
+            return _Entry(self, at)
+        parameters: dict[str, Any] = {
+            f.name: np.broadcast_to(getattr(self, f.name), shape)[at]
+            for f in fields(self)
+            if not f.kw_only
+        }
+        return replace(self, **parameters, labels=None)
+
+    def plot(self, x: Any = None, data: Any = None) -> "Figure":
+        """The median with 50% and 95% bands or, for one distribution, its density or masses.
+
+        Parameters
+        ----------
+        x
+            A number, date or group name for each entry. By default, :attr:`labels`.
+        data
+            Observations to draw as well: a Series, an (x, y) pair, or bare values.
+        """
+        from conjugant.inference.plots.predictive import plot_predictive
+
+        return plot_predictive(self, x, data)
+
     def _values(self, y: Any) -> Array:
         y, shape = floats(y, "y"), self.shape
         if len(shape) == 1 and shape != (1,) and y.shape == (*shape, 1):
@@ -140,3 +176,43 @@ class Distribution(ABC):
     def _log_prob(self, x: Array) -> Array: ...
     @abstractmethod
     def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Entry(Distribution):
+    """One entry of a distribution that can only be worked out as a whole."""
+
+    of: Distribution
+    at: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return ()
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.of.support
+
+    def _pick(self, values: Array, leading: tuple[int, ...] = ()) -> Array:
+        return np.broadcast_to(values, leading + self.of.shape)[(..., *self.at)]
+
+    def _each(self, method: Any, x: Array) -> Array:
+        return self._pick(method(np.reshape(x, np.shape(x) + (1,) * len(self.at))), np.shape(x))
+
+    def _mean(self) -> Array:
+        return self._pick(self.of._mean())
+
+    def _sd(self) -> Array:
+        return self._pick(self.of._sd())
+
+    def _quantile(self, q: Array) -> Array:
+        return self._each(self.of._quantile, q)
+
+    def _cdf(self, x: Array) -> Array:
+        return self._each(self.of._cdf, x)
+
+    def _log_prob(self, x: Array) -> Array:
+        return self._each(self.of._log_prob, x)
+
+    def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
+        return self._pick(self.of._sample(rng, size + self.of.shape), size)

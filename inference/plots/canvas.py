@@ -1,0 +1,92 @@
+"""Figures that belong to no pyplot window, their colours, and text that stays text."""
+
+import io
+import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.figure
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+# Okabe and Ito's colours. Curves differ in their dashes too, so that colour is never the only cue.
+BLUE, SKY, ORANGE, RED, GREY, INK = "#0072B2", "#56B4E9", "#E69F00", "#D55E00", "#767676", "#1a1a1a"
+#: Inches.
+PANEL_WIDTH, LEAST_WIDTH, LINE_HEIGHT = 3.2, 6.4, 0.2
+
+
+class Figure(matplotlib.figure.Figure):
+    """A Matplotlib figure that pyplot does not track, so it needs no display and no closing."""
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png")
+        return picture.getvalue()
+
+    def show(self, warn: bool = True) -> None:
+        """Hand the figure to pyplot, and open it in a window."""
+        from matplotlib import pyplot
+
+        if self.canvas.manager is None or not pyplot.fignum_exists(self.canvas.manager.num):
+            pyplot.figure(FigureClass=lambda **_: self)  # type: ignore[arg-type]
+        pyplot.show()
+
+
+def literal(text: Any, most: int | None = 36) -> str:
+    """``text`` on one line of at most ``most`` characters, which is never read as mathematics."""
+    line = " ".join(str(text).split())
+    if most and len(line) > most:
+        line = f"{line[: most // 2]}…{line[1 - most // 2 :]}"
+    return line.replace("$", r"\$")
+
+
+def page(
+    panels: int, height: float, heading: Sequence[str] = (), most_columns: int = 3
+) -> tuple[Figure, list[Any]]:
+    """A figure under some sentences, and a grid cell of ``height`` inches for each panel."""
+    rows = math.ceil(panels / most_columns)
+    columns = math.ceil(panels / rows)
+    width = max(PANEL_WIDTH * columns, LEAST_WIDTH)
+    lines = [line for text in heading for line in textwrap.wrap(text, int(12.5 * width))]
+    size = width, height * rows + LINE_HEIGHT * len(lines) + 0.5
+    figure = Figure(figsize=size, dpi=100, layout="constrained")
+    figure.get_layout_engine().set(w_pad=0.08, h_pad=0.06)  # type: ignore[union-attr, call-arg]
+    if lines:
+        text = "\n".join(literal(line, None) for line in lines)
+        figure.suptitle(text, x=0.1 / width, ha="left", fontsize=10)
+    grid = figure.add_gridspec(rows, columns)
+    return figure, [grid[i] for i in range(panels)]
+
+
+def panel(figure: Figure, cell: Any, **options: Any) -> Axes:
+    axes = figure.add_subplot(cell, **options)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=9)
+    return axes
+
+
+def few_ticks(axes: Axes) -> None:
+    """Keep the numbers under a narrow panel apart."""
+    if axes.get_xscale() == "linear":
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+        axes.ticklabel_format(axis="x", scilimits=(-3, 5))
+
+
+def legend(figure: Figure) -> Figure:
+    """Add one legend under the panels, with each label once."""
+    handles: dict[str, Any] = {}
+    for axes in figure.axes:
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+            handles.setdefault(label, handle)
+    if handles:
+        figure.legend(
+            handles.values(),
+            handles.keys(),
+            loc="outside lower center",
+            ncols=4 if len(handles) != 5 else 3,
+            frameon=False,
+            fontsize=9,
+            columnspacing=1.4,
+        )
+    return figure

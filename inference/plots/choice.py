@@ -1,0 +1,117 @@
+"""Which parameters get a panel."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from conjugant.inference.labelling import Labelled
+from conjugant.models.errors import DataError
+from conjugant.models.reading.arrays import listing
+from conjugant.models.types import Array
+
+#: The most parameters that may be asked for, one by one, in a figure.
+MOST_NAMED = 36
+
+
+class Entry(NamedTuple):
+    """One parameter: its site, its index there, and its name."""
+
+    site: str
+    at: tuple[int, ...]
+    label: str
+
+
+class Choice(NamedTuple):
+    """The parameters to show, and how many they were chosen from."""
+
+    entries: list[Entry]
+    among: int
+
+    def note(self, rule: str) -> list[str]:
+        """A sentence that owns up to the choice, if there was one."""
+        if len(self.entries) == self.among:
+            return []
+        return [f"Showing {len(self.entries)} of {self.among:,} parameters: {rule}."]
+
+
+def choose(
+    target: Labelled, parameters: Any, most: int, interest: Callable[[str], Array]
+) -> Choice:
+    """The entries that ``parameters`` names or, of too many, the ``most`` of greatest interest.
+
+    ``interest`` scores each entry of a site. Sites share the places equally.
+    """
+    shapes = target.shapes
+    pools: dict[str, Array | None] = dict.fromkeys(shapes)  # None stands for every entry
+    if parameters is not None:
+        listed = np.iterable(parameters) and not isinstance(parameters, str)
+        names = [str(name) for name in (parameters if listed else [parameters])]
+        if not 0 < len(names) <= MOST_NAMED:
+            raise DataError(f"parameters has {len(names)} names: give from 1 to {MOST_NAMED}.")
+        found = [match for name in names for match in _find(target, name)]
+        if sum(len(positions) for _, positions in found) <= (most := max(most, len(names))):
+            entries = [_entry(target, site, i) for site, positions in found for i in positions]
+            return Choice(list(dict.fromkeys(entries)), len(set(entries)))
+        pools = {
+            site: np.unique(np.concatenate([at for other, at in found if other == site]))
+            for site in dict(found)
+        }
+    sizes = {s: int(np.prod(shapes[s])) if at is None else len(at) for s, at in pools.items()}
+    if not sum(sizes.values()):
+        raise DataError("The posterior has no parameters yet: add data with update().")
+    entries = []
+    for site, places in _share(sizes, most).items():
+        pool, best = pools[site], np.arange(places)
+        if 0 < places < sizes[site]:
+            score = np.nan_to_num(np.broadcast_to(interest(site), shapes[site]).ravel(), nan=0)
+            best = np.argpartition(-(score if pool is None else score[pool]), places)[:places]
+        entries += [_entry(target, site, i) for i in np.sort(best if pool is None else pool[best])]
+    return Choice(entries, sum(sizes.values()))
+
+
+def _share(sizes: dict[str, int], most: int) -> dict[str, int]:
+    """Deal ``most`` places round the sites."""
+    places = dict.fromkeys(sizes, 0)
+    for _ in range(min(most, sum(sizes.values()))):
+        places[min((s for s in sizes if places[s] < sizes[s]), key=places.__getitem__)] += 1
+    return places
+
+
+def _entry(target: Labelled, site: str, position: int) -> Entry:
+    at = tuple(map(int, np.unravel_index(position, target.shapes[site])))
+    return Entry(site, at, target.name(site, at))
+
+
+def _find(target: Labelled, name: str) -> list[tuple[str, Array]]:
+    """The flat positions of a site ``w``, of an entry ``w[age]``, or of all labelled ``age``."""
+    shapes = target.shapes
+    if name in shapes:
+        return [(name, np.arange(np.prod(shapes[name], dtype=int)))]
+    for site, axes in target.axes.items():
+        if axes and name.startswith(f"{site}[") and name.endswith("]"):
+            for at in _indices(name[len(site) + 1 : -1], list(axes.values())):
+                return [(site, np.array([np.ravel_multi_index(at, shapes[site])]))]
+    found = []
+    for site, axes in target.axes.items():
+        for axis, labels in enumerate(axes.values()):
+            for i in (i for i, label in enumerate(labels) if str(label) == name):
+                ranges = [[i] if k == axis else np.arange(n) for k, n in enumerate(shapes[site])]
+                found.append((site, np.ravel_multi_index(np.ix_(*ranges), shapes[site]).ravel()))
+    if not found:
+        raise DataError(
+            f"parameters has {name!r}: it must name a site, {listing(list(shapes))}, or a row of "
+            f"summary()" + (f", such as {target.label(0)!r}." if target.size else ".")
+        )
+    return found
+
+
+def _indices(text: str, axes: list[Sequence[Any]]) -> Iterator[tuple[int, ...]]:
+    """Each way to read ``text`` as one label from each axis. Labels may hold commas."""
+    for i, label in enumerate(map(str, axes[0])):
+        if len(axes) == 1:
+            if text == label:
+                yield (i,)
+        elif text.startswith(f"{label},"):
+            rest = text[len(label) + 1 :].removeprefix(" ")
+            yield from ((i, *at) for at in _indices(rest, axes[1:]))

@@ -1,0 +1,100 @@
+"""Prior, scaled likelihood and posterior."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from conjugant.inference.families.univariate import Distribution, quietly
+from conjugant.inference.plots.canvas import BLUE, GREY, RED, Figure, legend, literal, page, panel
+from conjugant.inference.plots.choice import Choice, choose
+from conjugant.inference.plots.window import Window, ceiling
+from conjugant.models.types import Array
+
+if TYPE_CHECKING:
+    from conjugant.inference.posterior import Posterior
+
+MOST_PANELS = 12
+RULE = "in each site, those whose mean is the most sd from zero"
+#: To take in the prior and the likelihood, a panel grows by at most this many posterior widths.
+REACH = 2.0
+
+
+def clearest(posterior: "Posterior", parameters: Any, most: int) -> Choice:
+    """The parameters asked for or, of too many, those that :data:`RULE` describes."""
+
+    @quietly
+    def interest(site: str) -> Array:
+        marginal = posterior.marginal(site)
+        return np.abs(marginal.mean()) / marginal.sd()
+
+    return choose(posterior.labelled, parameters, most, interest)
+
+
+def plot_posterior(posterior: "Posterior", parameters: Any) -> Figure:
+    choice = clearest(posterior, parameters, MOST_PANELS)
+    marginals, priors = posterior.family.marginals(), posterior.prior_marginals()
+    heading = choice.note(RULE)
+    if any(entry.site not in priors for entry in choice.entries):
+        heading.append(
+            "An improper prior is not drawn. Where it is flat, the scaled likelihood is the "
+            "posterior itself."
+        )
+    figure, cells = page(len(choice.entries), 2.0 if len(choice.entries) > 1 else 2.8, heading)
+    for cell, (site, at, label) in zip(cells, choice.entries, strict=True):
+        axes = panel(figure, cell)
+        prior = priors[site].entry(*at) if site in priors else None
+        _draw(axes, marginals[site].entry(*at), prior)
+        axes.set_xlabel(literal(label))
+        if cell.is_first_col():
+            axes.set_ylabel("density")
+    return legend(figure)
+
+
+def _draw(axes: Axes, posterior: Distribution, prior: Distribution | None) -> None:
+    own = window = Window.around(posterior)
+    axes.set_yticks([])
+    if own.is_point:
+        axes.axvline(posterior.quantile(0.5), color=BLUE, lw=2, label="point mass")
+        own.frame(axes)
+        return
+    if prior is not None:
+        window = _with_causes(own, posterior, prior)
+    window = window.widened(0.03, posterior)
+    x = window.grid()
+    density = window.density(posterior, x)
+    top = ceiling(density)
+    if prior is not None:
+        before = window.density(prior, x)
+        axes.plot(x, before, color=GREY, ls=":", lw=2, label="prior", zorder=4)
+        shape = _likelihood(posterior, prior, x)
+        label = "scaled likelihood (posterior / prior)"
+        axes.plot(x, top * shape / ceiling(shape), color=RED, ls="--", label=label, zorder=3)
+        top = np.clip(ceiling(before), top, 2 * top)
+    axes.plot(x, density, color=BLUE, lw=2, label="posterior")
+    low, high = posterior.interval(0.95)
+    inside = (low <= x) & (x <= high)
+    axes.fill_between(x, density, where=inside, color=BLUE, alpha=0.15, lw=0, label="95% interval")
+    axes.set_ylim(0, 1.08 * top)
+    window.frame(axes)
+
+
+@quietly
+def _likelihood(posterior: Distribution, prior: Distribution, x: Array) -> Array:
+    """Posterior over prior, with a peak of 1: the likelihood, averaged over other parameters."""
+    ratio = posterior.log_prob(x) - prior.log_prob(x)
+    ratio = np.where(np.isfinite(ratio), ratio, -np.inf)
+    return np.nan_to_num(np.exp(ratio - ratio.max()))
+
+
+def _with_causes(own: Window, posterior: Distribution, prior: Distribution) -> Window:
+    """The window that also holds the prior and the likelihood's peak, where they are near."""
+    window, limit = own, own.widened(REACH, posterior)
+    low, high = own.position(np.array(prior.interval(0.99)))
+    if limit.low <= low and high <= limit.high:
+        window = window.including(low, high)
+    x = limit.grid()
+    shape = _likelihood(posterior, prior, x)
+    if shape.min() < 0.05 and (shape >= 0.02).any():
+        window = window.including(*own.position(x[shape >= 0.02][[0, -1]]))
+    return window

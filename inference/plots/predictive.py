@@ -1,0 +1,169 @@
+"""Predictive distributions, with the data that they are to be held against."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from conjugant.inference.families.discrete import Categorical
+from conjugant.inference.families.univariate import Distribution
+from conjugant.inference.plots.canvas import BLUE, INK, Figure, legend, literal, page, panel
+from conjugant.inference.plots.levels import plot_levels
+from conjugant.inference.plots.points import Points, positions, read_points
+from conjugant.inference.plots.window import Window, ceiling
+from conjugant.models.errors import DataError
+from conjugant.models.reading.arrays import floats
+from conjugant.models.types import Array
+
+#: The quantiles of the outer band, the inner band and the median.
+QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
+MOST_GROUPS, MOST_PANELS, MOST_BARS, MOST_CURVE_POINTS = 30, 9, 200, 5000
+
+
+def plot_predictive(distribution: Distribution, x: Any, data: Any) -> Figure:
+    if isinstance(distribution, Categorical):
+        return plot_levels(distribution, x, data)
+    shape = distribution.shape
+    if 0 in shape:
+        raise DataError(f"The distribution has shape {shape}, so there is nothing to plot.")
+    if not shape:
+        if x is not None:
+            raise DataError("x is given, but this is one distribution: pass its values as data=.")
+        return _single(distribution, data)
+    given = distribution.labels if x is None else x
+    along = positions(np.arange(shape[0]) if given is None else given, "x")
+    if len(along.values) != shape[0]:
+        raise DataError(f"x has {len(along.values):,} values: it must have {shape[0]:,}, one each.")
+    points = None if data is None else read_points(data, along, shape)
+    quantiles = distribution.quantile(QUANTILES).reshape(len(QUANTILES), shape[0], -1)
+    # Groups are a tuple of labels, and stay apart even if they are numbers.
+    grouped = not along.ordered or (x is None and _are_groups(given, points))
+    columns = min(quantiles.shape[-1], MOST_PANELS)
+    heading = []
+    if columns < quantiles.shape[-1]:
+        heading.append(f"Showing the first {columns} of {quantiles.shape[-1]:,} columns.")
+    if grouped and shape[0] > MOST_GROUPS:
+        heading.append(f"Showing {MOST_GROUPS} of {shape[0]:,}, from the lowest median up.")
+    height = 0.9 + 0.24 * min(shape[0], MOST_GROUPS) if grouped else 3.0 if columns == 1 else 2.2
+    figure, cells = page(columns, height, heading)
+    for column, cell in enumerate(cells):
+        axes = panel(figure, cell)
+        seen = None if points is None else points._replace(y=points.y[:, column])
+        name = "prediction" if points is None or points.y_name is None else points.y_name
+        if len(shape) > 1:
+            name = f"column {', '.join(map(str, np.unravel_index(column, shape[1:])))}"
+        across = along.name if along.name is not None or points is None else points.x_name
+        if grouped:
+            _intervals(axes, along.values, quantiles[..., column], seen)
+            axes.set(xlabel=literal(name), ylabel=literal(across or ""))
+        else:
+            _bands(axes, along.values, quantiles[..., column], seen)
+            unnamed = "position" if given is None else "x"
+            axes.set(xlabel=literal(across or unnamed), ylabel=literal(name))
+    return legend(figure)
+
+
+def _are_groups(labels: Any, points: Points | None) -> bool:
+    return isinstance(labels, tuple) and (points is None or set(points.x) <= set(labels))
+
+
+def _bands(axes: Axes, x: Array, quantiles: Array, data: Points | None) -> None:
+    order = np.argsort(x, kind="stable")
+    order = order[np.linspace(0, len(x) - 1, min(len(x), MOST_CURVE_POINTS)).round().astype(int)]
+    x, (low, lower, median, upper, high) = x[order], quantiles[:, order]
+    if len(x) == 1:
+        axes.vlines(x, low, high, color=BLUE, alpha=0.3, lw=6, label="95% interval")
+        axes.vlines(x, lower, upper, color=BLUE, alpha=0.6, lw=6, label="50% interval")
+    else:
+        axes.fill_between(x, low, high, color=BLUE, alpha=0.16, lw=0, label="95% band")
+        axes.fill_between(x, lower, upper, color=BLUE, alpha=0.32, lw=0, label="50% band")
+    axes.plot(x, median, "o" if len(x) == 1 else "-", color=BLUE, label="median")
+    if data is not None:
+        many = len(data.x) > 500
+        style: dict[str, Any] = {"color": INK, "label": "data", "rasterized": many}
+        if data.joined:
+            axes.plot(data.x, data.y, lw=0.9, marker="" if len(data.x) > 150 else ".", **style)
+        else:
+            axes.plot(data.x, data.y, ".", ms=2 if many else 5, alpha=0.55, mew=0, **style)
+    if x.dtype.kind == "M":
+        locator = dates.AutoDateLocator(minticks=3, maxticks=9)
+        axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+    elif np.all(x % 1 == 0):
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+        axes.ticklabel_format(axis="x", useOffset=False)
+
+
+def _intervals(axes: Axes, groups: Array, quantiles: Array, data: Points | None) -> None:
+    if len(groups) > MOST_GROUPS:
+        ranks = np.linspace(0, len(groups) - 1, MOST_GROUPS).round().astype(int)
+        shown = np.argsort(quantiles[2])[ranks]
+        groups, quantiles = groups[shown], quantiles[:, shown]
+    row, (low, lower, median, upper, high) = np.arange(len(groups)), quantiles
+    axes.hlines(row, low, high, color=BLUE, lw=1.5, label="95% interval")
+    axes.hlines(row, lower, upper, color=BLUE, lw=5, label="50% interval")
+    axes.plot(median, row, "o", color=BLUE, mfc="white", label="median")
+    if data is not None:
+        place = {group: i for i, group in enumerate(groups)}
+        rows = np.array([place.get(group, np.nan) for group in data.x], dtype=float)
+        axes.plot(data.y, rows + 0.28, "|", color=INK, alpha=0.5, ms=5, label="data")
+    axes.set_yticks(row, [literal(group, 24) for group in groups])
+    axes.set_ylim(len(groups) - 0.4, -0.6)
+
+
+def _single(distribution: Distribution, data: Any) -> Figure:
+    """One density or mass function, over a histogram of the data."""
+    figure, (cell,) = page(1, 2.8)
+    axes, values = panel(figure, cell), np.zeros(0)
+    if data is not None:
+        values = floats(data, "data").ravel()
+        values = values[np.isfinite(values)]
+    if np.asarray(distribution.sample(1, 0)).dtype.kind in "iub":
+        _masses(axes, distribution, values)
+    else:
+        _density(axes, distribution, values)
+    name = getattr(data, "name", None)
+    axes.set_xlabel("prediction" if name is None else literal(name))
+    return legend(figure)
+
+
+def _density(axes: Axes, distribution: Distribution, values: Array) -> None:
+    window = own = Window.around(distribution)
+    axes.set(yticks=[], ylabel="density")
+    if own.is_point:
+        axes.axvline(distribution.quantile(0.5), color=BLUE, lw=2, label="point mass")
+        return
+    if values.size:
+        window = own.including(*own.position(np.array([values.min(), values.max()])))
+    x = np.union1d(window.grid(), own.grid())
+    density, (low, high) = window.density(distribution, x), distribution.interval(0.95)
+    axes.plot(x, density, color=BLUE, lw=2, label="predictive")
+    inside = (low <= x) & (x <= high)
+    axes.fill_between(x, density, where=inside, color=BLUE, alpha=0.15, lw=0, label="95% interval")
+    top = ceiling(density)
+    if values.size:
+        bins = int(np.clip(4 * values.size ** (1 / 3), 10, 60))
+        height = np.histogram(values, window.edges(bins))[0] / (values.size * window.width / bins)
+        axes.stairs(height, window.edges(bins), color=INK, label="data")
+        top = max(top, height.max())
+    axes.set_ylim(0, 1.08 * top)
+    window.frame(axes)
+
+
+def _masses(axes: Axes, distribution: Distribution, values: Array) -> None:
+    first, low, high, last = distribution.quantile([0.0005, 0.025, 0.975, 0.9995])
+    first, last = np.floor(values.min(initial=first)), np.ceil(values.max(initial=last))
+    step = np.ceil((last - first + 1) / MOST_BARS)
+    k = np.arange(first, last + step, step)
+    mass, inside = np.exp(distribution.log_prob(k)), (low <= k) & (k <= high)
+    for part, alpha, label in (inside, 0.8, "95% interval"), (~inside, 0.3, "tails"):
+        if part.any():
+            axes.bar(k[part], mass[part], 0.85 * step, color=BLUE, alpha=alpha, label=label)
+    if values.size > 1:
+        share = np.histogram(values, np.append(k, k[-1] + step) - step / 2)[0] / values.size / step
+        axes.plot(k[share > 0], share[share > 0], "o", color=INK, ms=4, label="share of the data")
+    elif values.size:
+        axes.axvline(values[0], color=INK, ls="--", label="data")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set_ylabel("probability")
