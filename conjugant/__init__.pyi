@@ -4,10 +4,13 @@ from .inference.checking.check import agreement as agreement
 from .inference.checking.check import check as check
 from .inference.checking.check import nuts as nuts
 from .inference.checking.report import Report as Report
+from .inference.compare import compare as compare
 from .inference.exact import exact as exact
 from .inference.optimize import optimize as optimize
 from .inference.order_selection import select_order as select_order
 from .inference.posterior import Posterior as Posterior
+from .inference.saving import load as load
+from .inference.stream import stream as stream
 from .models.autoregression import AutoRegression as AutoRegression
 from .models.coin import Coin as Coin
 from .models.die import Die as Die
@@ -24,5 +27,7 @@ from .models.normal_mean import NormalMean as NormalMean
 from .models.priors import Flat as Flat
 from .models.priors import NormalInverseGamma as NormalInverseGamma
 from .models.regression import LinearRegression as LinearRegression
+from .models.scaled_priors import GPrior as GPrior
+from .models.scaled_priors import Ridge as Ridge
 
 __version__: str

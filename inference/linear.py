@@ -8,18 +8,20 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from conjugant.inference.families.continuous import InverseGamma
 from conjugant.inference.families.gaussian import GaussianLinear, with_prior
 from conjugant.inference.families.univariate import EPSILON, Distribution, quietly
 from conjugant.inference.labelling import Axes
 from conjugant.inference.parallel import over_rows
-from conjugant.inference.posterior import Posterior, Surrogate, improper_prior
+from conjugant.inference.posterior import Posterior, Surrogate, improper_prior, observed
 from conjugant.inference.rank import least_squares, undetermined
 from conjugant.inference.statistics.moments import Moments
-from conjugant.inference.statistics.scan import BLOCK_CELLS
-from conjugant.models.errors import ImproperPosteriorError
+from conjugant.inference.statistics.scan import BLOCK_CELLS, scan
+from conjugant.models.errors import DataError, ImproperPosteriorError
 from conjugant.models.priors import LinearPrior, linear_prior
 from conjugant.models.reading.arrays import dense, listing
 from conjugant.models.regression import Design, regression_program
+from conjugant.models.scaled_priors import GPrior, Ridge
 from conjugant.models.types import Array, Sites
 
 PROPER = "a proper prior such as prior=cj.NormalInverseGamma(...)"
@@ -62,7 +64,7 @@ class LinearPosterior(Posterior):
             return self.held_prior
         p = self.data_factor.shape[-1] - 1
         return linear_prior(self.model.prior).settle(
-            p, self.intercept, lambda: (self.n, self.data_factor)
+            p, self.intercept, lambda: (self.n, self.data_factor), self.sigma
         )
 
     @cached_property
@@ -76,8 +78,7 @@ class LinearPosterior(Posterior):
         return self._family(self.factor, self.moments.n)
 
     def prior_marginals(self) -> dict[str, Distribution]:
-        k, p = self.prior.root.shape
-        if k < p or (self.sigma is None and self.prior.scale is None):
+        if self.improper_in():
             return {}
         nothing = np.zeros_like(self.data_factor)
         T = with_prior(nothing, self.prior.root, self.prior.mean[:, None])
@@ -110,9 +111,22 @@ class LinearPosterior(Posterior):
                 )
 
     def require_proper_prior(self) -> None:
-        k, p = self.prior.root.shape
-        if k < p or (self.sigma is None and self.prior.scale is None):
+        if self.improper_in() and not isinstance(
+            getattr(self.model, "prior", None), GPrior | Ridge
+        ):
             raise improper_prior(self.remedy)
+
+    def improper_in(self) -> tuple[str, ...]:
+        k, p = self.prior.root.shape
+        return (self.site,) * (k < p) + ("sigma2",) * (
+            self.sigma is None and self.prior.scale is None
+        )
+
+    def fingerprint(self) -> dict[Any, Any]:
+        n, mean = np.ravel(self.moments.n), np.ravel(self.moments.mean[..., -1])
+        centre = n @ mean / (n.sum() or 1)
+        scatter = np.sum(self.moments.root[..., -1] ** 2) + n @ (mean - centre) ** 2
+        return {"n": n.sum(), "response": [centre, np.sqrt(scatter / (n.sum() or 1))]}
 
     def where(self, marked: Array) -> str:
         """For a message, the first group that is ``marked``."""
@@ -161,7 +175,9 @@ class DesignPosterior(LinearPosterior):
     def require_enough_data(self) -> None:
         super().require_enough_data()
         k, p = self.prior.root.shape
-        if k < p and (loose := undetermined(self.factor[:-1, :-1])).size:
+        if (k < p or self.prior.scale is None) and (
+            loose := undetermined(self.factor[:-1, :-1])
+        ).size:
             names = listing([self.coefficients[j] for j in loose])
             raise ImproperPosteriorError(
                 f"The posterior is improper: the columns {names} are collinear in these "
@@ -199,6 +215,42 @@ class DesignPosterior(LinearPosterior):
         """y | x ~ StudentT(2aₙ, w · x, (bₙ/aₙ)(1 + xᵀ(RᵀR)⁻¹x)). Without ``noise``, drop the 1."""
         mean, variance = self.leverage(X)
         return self.family.linear(mean, np.sqrt(variance + noise))
+
+    def design_of(self, *data: Any, **options: Any) -> Design:
+        """The rows [X y] that ``data`` give."""
+        raise NotImplementedError
+
+    def loo(self, *data: Any, **options: Any) -> Array:
+        """Exact leave-one-out, with no refitting: log p(yᵢ | the other rows), of shape (rows,).
+
+        ``data`` are those of this fit. Of a weighted row, one copy is left out; a row of weight
+        zero is not in the fit, and has no entry. A prior that was set from the data stays as it is.
+        With residual e and leverage h, leaving a row out moves its prediction by −e h / (1 − h),
+        and takes ½ from aₙ and e² / 2(1 − h) from bₙ.
+        """
+        self.require_density()
+        X, y, weights, *_ = self.design_of(*data, **options)
+        y = observed(y, weights, "y")
+        given = scan([X, y[:, None]], weights).factor(True)
+        grams = [T.T @ T for T in (given, self.moments.factor(True))]
+        size = np.sqrt(np.diag(grams[1]))
+        if np.any(np.abs(grams[0] - grams[1]) > 1e-9 * np.outer(size, size)):
+            raise DataError("loo needs the very data of this fit. For other data, use score().")
+        (mean, h), rows = self.leverage(X), np.flatnonzero(weights)
+        e, share = (y - mean)[rows], np.minimum(weights[rows], 1)
+        rest = 1 - share * h[rows]
+        noise = self.family.noise
+        if isinstance(noise, InverseGamma) and np.all(rest > 1e-10):
+            b = np.maximum(noise.b - share * e**2 / (2 * rest), 0)
+            noise = InverseGamma(noise.a - share / 2, b)
+        needed = (rest <= 1e-10) | (getattr(noise, "a", 1) <= 0)
+        if np.any(needed):
+            raise ImproperPosteriorError(
+                f"Without row {rows[np.argmax(needed)]} the posterior is improper, so that row "
+                f"cannot be left out. Add data, or pass {self.remedy}."
+            )
+        others = replace(self.family, noise=noise)
+        return others.linear(0 * e, np.sqrt(1 + h[rows] / rest)).log_prob(e / rest)
 
     def surrogate(self, most: int, rng: np.random.Generator) -> Surrogate:
         rows, weights = self.moments.pseudo_rows()

@@ -84,15 +84,19 @@ class Prior(Settings, ABC):
     """A conjugate prior for a Gaussian-linear model."""
 
     @abstractmethod
-    def settle(self, p: int, intercept: bool, data: DataFactor) -> LinearPrior:
-        """The prior in numbers, for ``p`` weights. Few priors need to call ``data``."""
+    def settle(
+        self, p: int, intercept: bool, data: DataFactor, sigma: float | None = None
+    ) -> LinearPrior:
+        """The prior in numbers, for ``p`` weights. Few need ``data`` or a known ``sigma``."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reference(Prior):
     """Flat on w, and 1/σ² on σ²: free of units, and its intervals are the classical ones."""
 
-    def settle(self, p: int, intercept: bool, data: DataFactor) -> LinearPrior:
+    def settle(
+        self, p: int, intercept: bool, data: DataFactor, sigma: float | None = None
+    ) -> LinearPrior:
         return LinearPrior(np.zeros((0, p)), np.zeros(p), 0.0, None)
 
 
@@ -100,7 +104,9 @@ class Reference(Prior):
 class Flat(Prior):
     """Flat on w and on σ, as in a Stan program that states no priors."""
 
-    def settle(self, p: int, intercept: bool, data: DataFactor) -> LinearPrior:
+    def settle(
+        self, p: int, intercept: bool, data: DataFactor, sigma: float | None = None
+    ) -> LinearPrior:
         return LinearPrior(np.zeros((0, p)), np.zeros(p), -0.5, None)
 
 
@@ -127,7 +133,9 @@ class NormalInverseGamma(Prior):
         self._real("shape", positive=True)
         self._real("scale", positive=True)
 
-    def settle(self, p: int, intercept: bool, data: DataFactor) -> LinearPrior:
+    def settle(
+        self, p: int, intercept: bool, data: DataFactor, sigma: float | None = None
+    ) -> LinearPrior:
         for name in ("mean", "precision"):
             if np.shape(getattr(self, name))[:1] not in ((), (p,)):
                 raise DataError(

@@ -14,8 +14,9 @@ from conjugant.models.base import Model, Program, observations
 from conjugant.models.errors import DataError
 from conjugant.models.lazy import dist, jnp, numpyro
 from conjugant.models.priors import LinearPrior, Prior, linear_prior
-from conjugant.models.reading.arrays import dense, require_room
+from conjugant.models.reading.arrays import dense, refuse, require_room
 from conjugant.models.reading.columns import line_up, matrix, vector
+from conjugant.models.reading.encoding import Encoding
 from conjugant.models.types import Array, Levels, Missing
 
 
@@ -41,6 +42,7 @@ class Design(NamedTuple):
     y: Array | None
     weights: Array
     names: Levels | None = None
+    encoding: Encoding | None = None
 
 
 def regression_program(
@@ -56,7 +58,7 @@ def regression_program(
         square = np.zeros((scaled.shape[1],) * 2)
         return rows.weights.sum(), np.linalg.qr(np.vstack([scaled, square]), mode="r")
 
-    settled = linear_prior(prior).settle(rows.X.shape[1] + intercept, intercept, data)
+    settled = linear_prior(prior).settle(rows.X.shape[1] + intercept, intercept, data, sigma)
     return Program(
         linear_regression,
         {"X": rows.X, "y": rows.y, "weights": rows.weights},
@@ -102,6 +104,12 @@ class LinearRegression(Model):
     def __post_init__(self) -> None:
         self._flag("intercept")
         linear_prior(self.prior)
+        if self.formula is not None:
+            from conjugant.models.reading.syntax import parse
+
+            if not isinstance(self.formula, str):
+                raise refuse("formula", (), self.formula, "be a string such as 'y ~ x', or None")
+            self._set("intercept", parse(self.formula, self.intercept, ("x",)).intercept)
         if self.sigma is not None:
             self._real("sigma", positive=True)
 
@@ -113,10 +121,26 @@ class LinearRegression(Model):
         weights: Any = None,
         missing: Missing = "raise",
         like: Any = None,
+        response: bool = True,
     ) -> Design:
-        """Read inputs ``X`` and responses ``y``, with the columns of the fit ``like``."""
+        """Read inputs ``X`` and responses ``y``, or one frame if there is a formula.
+
+        With a formula, ``weights`` may name a column, and ``response=False`` ignores the
+        response's. ``like`` is the statistics of a fit whose columns the rows are to have.
+        """
         if X is None:
             raise DataError("X is not given. For the prior alone, pass X of shape (0, columns).")
+        if self.formula is not None:
+            from conjugant.models.reading.formula import read_formula
+
+            if y is not None:
+                raise DataError("With a formula, the response is a column of the frame: omit y.")
+            options = {"like": like and like.encoding, "response": response, "missing": missing}
+            rows = Design(
+                *read_formula(self.formula, self.intercept, X, weights=weights, **options)
+            )
+            require_weights(rows.X.shape[1] + self.intercept)
+            return rows
         names, width = (None, None) if like is None else (like.names, like.width)
         inputs = matrix(X, "X", names=names, width=width)
         require_weights(inputs.values.shape[1] + self.intercept)

@@ -12,42 +12,23 @@ from numpyro.infer import MCMC, NUTS, Predictive
 
 import conjugant as cj
 from conjugant.models.reading.arrays import dense
-from tests.cases import all_cases, length, take
-
-CASES = all_cases()
-
-
-def over(cases):
-    return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
-
-
-def fit(case, seed=0):
-    data = case.data(np.random.default_rng(seed))
-    return data, case.call(cj.exact, data, case.model)
+from tests.cases import assert_same, length, over, take
 
 
 def contents(data):
     return [str(np.asarray(dense(part), dtype=object).tolist()) for part in data]
 
 
-def assert_same(first, second):
-    assert first.n == pytest.approx(second.n)
-    a, b = first.summary(), second.summary()
-    assert list(a.index) == list(b.index)
-    np.testing.assert_allclose(a, b, rtol=1e-9, atol=1e-12)
-    assert first.log_marginal() == pytest.approx(second.log_marginal(), rel=1e-9)
-
-
-@over(CASES)
+@over()
 def test_bayes_rule_holds_and_nuts_agrees(case):
-    report = case.call(cj.check, fit(case)[0], case.model)
+    report = case.call(cj.check, case.fit()[0], case.model)
     assert report.bayes_rule.error < 1e-8
     assert report.verdict == "agree", report
 
 
-@over(CASES)
+@over()
 def test_stock_numpyro_samples_the_program(case):
-    data, post = fit(case)
+    data, post = case.fit()
 
     @jax.jit  # one compilation, where NumPyro's set-up would have dozens
     def run(key):
@@ -62,9 +43,9 @@ def test_stock_numpyro_samples_the_program(case):
         np.testing.assert_allclose(below, 0.5, atol=0.1)
 
 
-@over([case for case in CASES if case.generate])
+@over(lambda case: case.generate)
 def test_a_proper_prior_generates_data(case):
-    options, shapes = case.generate(*fit(case)[0])
+    options, shapes = case.generate(*case.fit()[0])
     made = jax.jit(lambda key: Predictive(case.model, num_samples=5)(key, **options))(
         jax.random.key(0)
     )
@@ -73,9 +54,9 @@ def test_a_proper_prior_generates_data(case):
         assert np.ptp(np.asarray(made[site], dtype=float)) > 0
 
 
-@over(CASES)
+@over()
 def test_evidence_matches_an_independent_route_or_is_refused(case):
-    data, post = fit(case)
+    data, post = case.fit()
     if case.evidence:
         assert post.log_evidence() == pytest.approx(case.evidence(*data), rel=1e-9)
     else:
@@ -83,10 +64,10 @@ def test_evidence_matches_an_independent_route_or_is_refused(case):
             post.log_evidence()
 
 
-@over(CASES)
+@over()
 @given(seed=st.integers(0, 99), cuts=st.lists(st.floats(0, 1), min_size=1, max_size=4))
 def test_batches_equal_one_fit(case, seed, cuts):
-    data, whole = fit(case, seed)
+    data, whole = case.fit(seed)
     n = length(data)
     batches = [
         take(data, rows) for rows in np.split(np.arange(n), sorted(int(c * n) for c in cuts))
@@ -101,9 +82,9 @@ def test_batches_equal_one_fit(case, seed, cuts):
     assert_same(merged, whole)
 
 
-@over([case for case in CASES if case.exchangeable])
+@over(lambda case: case.exchangeable)
 def test_a_weight_is_a_number_of_copies(case, rng):
-    data, _ = fit(case)
+    data, _ = case.fit()
     weights = rng.integers(0, 4, size=length(data))
     copies = take(data, np.repeat(np.arange(length(data)), weights))
     assert_same(
@@ -112,9 +93,9 @@ def test_a_weight_is_a_number_of_copies(case, rng):
     )
 
 
-@over(CASES)
+@over()
 def test_exact_draws_match_the_exact_summaries(case):
-    _, post = fit(case)
+    _, post = case.fit()
     assert cj.agreement(post, post.to_arviz(draws=1000)).verdict == "agree"
     draws = post.sample(20_000, seed=1)
     for site, x in draws.items():
@@ -126,16 +107,16 @@ def test_exact_draws_match_the_exact_summaries(case):
     assert post.log_prob(post.map()) >= post.log_prob(draws).max()
 
 
-@over(CASES)
+@over()
 def test_summary_has_arviz_row_labels(case):
     import arviz_stats
 
-    _, post = fit(case)
+    _, post = case.fit()
     theirs = arviz_stats.summary(post.to_arviz(draws=10), kind="stats")
     assert list(post.summary().index) == list(theirs.index)
 
 
-@over(CASES)
+@over()
 def test_nothing_is_changed_and_no_rows_are_kept(case):
     data = case.data(np.random.default_rng(0))
     before = contents(data)

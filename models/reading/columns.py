@@ -267,8 +267,12 @@ def _complete_rows(columns: list[Column], missing: Missing) -> Array | None:
     if not holes:
         return None
     width = sum(int(np.prod(column.values.shape[1:])) for column in columns)
-    framed = width > 1 and any(frames.is_tabular(column.source) for column in columns)
-    blank = framed & (sum(column.per_row(absent) for column, absent in holes) == width)
+    blank = sum(column.per_row(absent) for column, absent in holes) == width
+    if np.any(blank):  # and so must be the columns that the model does not read
+        sources = {id(c.source): c.source for c in columns if frames.is_tabular(c.source)}
+        whole_frames = [f for s in sources.values() if (f := frames.as_frame(s, "")) is not None]
+        blank &= bool(sources) and max([width, *(f.shape[1] for f in whole_frames)]) > 1
+        blank = reduce(np.logical_and, map(frames.blank_rows, whole_frames), blank)
     holes = [(column, absent) for column, absent in holes if not column.gaps]
     if missing == "drop":
         return reduce(np.logical_and, (c.per_row(absent) == 0 for c, absent in holes), ~blank)

@@ -63,7 +63,20 @@ def require_columns(present: Levels, wanted: Levels, name: str) -> None:
     if absent := [column for column in wanted if column not in known]:
         raise DataError(
             f"{name} has no column {listing(absent)}. Its columns are {listing(present, 20)}."
+            + _misreading(list(map(str, present)), list(map(str, absent)))
         )
+
+
+def _misreading(present: list[str], absent: list[str]) -> str:
+    """A sentence on how the frame's file seems to have been misread, or nothing."""
+    if any(a.casefold() == p.strip().casefold() for a in absent for p in present):
+        return " Some differ only in spaces or case: rename them."
+    for separator in ";\t|":
+        if any(a in p and separator in p for a in absent for p in present):
+            return f" The file seems to be separated by {separator!r}: read it with that separator."
+    if len(present) == 1 or any(p.startswith("Unnamed:") for p in present):
+        return " If the file has a title above its header, skip those lines when reading it."
+    return ""
 
 
 def column_of(frame: Any, column: Any) -> Any:
@@ -82,6 +95,18 @@ def frame_numbers(frame: Any, columns: Levels, name: str) -> Array:
     for j, column in enumerate(columns):
         matrix[:, j] = numbers(column_of(frame, column), f"{name}[{column!r}]")
     return matrix
+
+
+def blank_rows(frame: Any) -> Array:
+    """Which rows of a Narwhals frame are empty in every column."""
+    blank = np.ones(len(frame), dtype=bool)
+    for column in frame.iter_columns():
+        cells = column.to_numpy()[blank]
+        empty = pd.isna(cells)
+        if cells.dtype.kind in "OU":
+            empty |= np.array([isinstance(x, str) and not x.strip() for x in cells], dtype=bool)
+        blank[blank] = empty
+    return blank
 
 
 def declared_levels(values: Any) -> Levels | None:

@@ -1,6 +1,6 @@
 """Labels (classes, groups, faces, states) as integer codes into a tuple of levels."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,10 @@ from conjugant.models.lazy import pd
 from conjugant.models.reading.arrays import as_array, listing, plain, refuse
 from conjugant.models.reading.frames import declared_levels, is_tabular
 from conjugant.models.types import Array, Levels
+
+
+class UnknownLabelError(DataError):
+    """A label is not among the levels that were declared or fitted."""
 
 
 def declare(levels: Iterable[Any], name: str) -> Levels:
@@ -77,11 +81,16 @@ def factorize(values: Any, name: str) -> tuple[Array, Levels]:
     return codes, tuple(map(plain, distinct) if distinct.dtype.kind in "OM" else distinct.tolist())
 
 
-def encode(values: Any, name: str, levels: Levels | None = None) -> tuple[Array, Levels, bool]:
+def encode(
+    values: Any,
+    name: str,
+    levels: Levels | None = None,
+    vet: Callable[[Array, Levels], None] | None = None,
+) -> tuple[Array, Levels, bool]:
     """Codes (-1 where missing), their levels, and whether those were declared.
 
     ``levels``, or else a categorical type, declare the levels and their order. Otherwise they are
-    the labels present, sorted.
+    the labels present, sorted. ``vet`` sees the result of :func:`factorize` first, and may raise.
 
     Examples
     --------
@@ -89,6 +98,8 @@ def encode(values: Any, name: str, levels: Levels | None = None) -> tuple[Array,
     (array([ 1,  0, -1,  1]), ('a', 'b'), False)
     """
     codes, found = factorize(values, name)
+    if vet:
+        vet(codes, found)
     declared = declared_levels(values) if levels is None else levels
     if declared is not None:
         levels = declared
@@ -98,5 +109,7 @@ def encode(values: Any, name: str, levels: Levels | None = None) -> tuple[Array,
     for code in np.flatnonzero(place < 0):
         label, rows = found[code], np.flatnonzero(codes == code)
         if rows.size and not (isinstance(label, str) and not label.strip()):
-            raise refuse(name, rows[:1], label, f"be one of {listing(levels)}")
+            raise UnknownLabelError(
+                *refuse(name, rows[:1], label, f"be one of {listing(levels)}").args
+            )
     return np.append(place, -1)[codes], levels, declared is not None

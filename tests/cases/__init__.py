@@ -6,6 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import pytest
+
+import conjugant as cj
+
 
 @dataclass(frozen=True)
 class Case:
@@ -35,6 +40,11 @@ class Case:
     by: bool = False
     exchangeable: bool = True
 
+    def fit(self, seed=0):
+        """Some data, and their posterior."""
+        data = self.data(np.random.default_rng(seed))
+        return data, self.call(cj.exact, data, self.model)
+
     def call(self, function, data, *first, **options):
         """``function(*first, *data)``, with ``by=`` where the case has groups."""
         if self.by:
@@ -61,3 +71,16 @@ def all_cases():
         importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
     )
     return [case for module in modules for case in module.CASES]
+
+
+def over(wanted=None):
+    """Parametrise a test by ``case``, over the cases that are ``wanted``."""
+    return pytest.mark.parametrize("case", list(filter(wanted, all_cases())), ids=lambda c: c.name)
+
+
+def assert_same(first, second):
+    assert first.n == pytest.approx(second.n)
+    a, b = first.summary(), second.summary()
+    assert list(a.index) == list(b.index)
+    np.testing.assert_allclose(a, b, rtol=1e-9, atol=1e-12)
+    assert first.log_marginal() == pytest.approx(second.log_marginal(), rel=1e-9)

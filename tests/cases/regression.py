@@ -1,5 +1,7 @@
 import numpy as np
-from scipy import stats
+import pandas as pd
+import statsmodels.formula.api as smf
+from scipy import special, stats
 
 import conjugant as cj
 from tests.cases import Case
@@ -38,3 +40,27 @@ CASES = [
         generate,
     ),
 ]
+
+
+def frame(rng):
+    X, y = data(rng)
+    kind = pd.Categorical(rng.permutation(np.resize(list("bac"), len(y))))
+    return (pd.DataFrame({"y": y, "u": X[:, 0], "v": np.exp(X[:, 1]), "kind": kind}),)
+
+
+def zellner(frame, g=7):
+    """The null model's evidence times the Bayes factor of Liang and others (2008), from R²."""
+    fit = smf.ols("y ~ u + np.log(v) + kind", frame).fit()
+    half, slopes = (fit.nobs - 1) / 2, fit.df_model
+    null = special.gammaln(half) - half * np.log(np.pi * fit.centered_tss) - np.log(fit.nobs) / 2
+    return null + (half - slopes / 2) * np.log1p(g) - half * np.log1p(g * (1 - fit.rsquared))
+
+
+CASES.append(
+    Case(
+        "formula-g-prior",
+        cj.LinearRegression("y ~ u + np.log(v) + kind", prior=cj.GPrior(7)),
+        frame,
+        zellner,
+    )
+)

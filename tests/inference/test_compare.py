@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+import conjugant as cj
+from tests.cases.regression import PRIOR, frame
+
+
+def fit(formula, data, prior=None):
+    return cj.exact(cj.LinearRegression(formula, prior=prior), data)
+
+
+def test_bayes_factors_under_the_g_prior_follow_from_r_squared(rng):
+    (data,) = frame(rng)
+    table = cj.compare({f: fit(f, data, cj.GPrior()) for f in ("y ~ 1", "y ~ v")})
+    r2 = np.corrcoef(data["y"], data["v"])[0, 1] ** 2
+    factor = 31 ** (28 / 2) * (1 + 30 * (1 - r2)) ** (-29 / 2)
+    assert list(table.index) == ["y ~ v", "y ~ 1"]
+    np.testing.assert_allclose(table["bayes_factor"], [1, 1 / factor])
+    np.testing.assert_allclose(table["probability"], np.array([factor, 1]) / (factor + 1))
+
+
+def test_evidences_that_are_not_comparable_are_refused(rng):
+    (data,) = frame(rng)
+    base = fit("y ~ u + v", data, cj.GPrior())
+    for other, error, cause in [
+        (fit("y ~ u", data[1:], cj.GPrior()), cj.DataError, "different data"),
+        (fit("I(2 * y) ~ u", data, cj.GPrior()), cj.DataError, "different data"),
+        (cj.exact(cj.Coin(), [1] * 30), cj.DataError, "different data"),
+        (fit("y ~ u", data), cj.ImproperPosteriorError, "'other' cannot be compared"),
+        (fit("y ~ u + v", data, PRIOR), cj.ImproperPosteriorError, "different parameters"),
+        (fit("y ~ u - 1", data, cj.Ridge()), cj.ImproperPosteriorError, "different parameters"),
+    ]:
+        with pytest.raises(error, match=cause):
+            cj.compare({"base": base, "other": other})
+
+
+def test_one_rate_can_be_compared_with_a_rate_for_each_group():
+    flips, arm = [1, 1, 0, 0], list("aabb")
+    table = cj.compare(
+        {"one": cj.exact(cj.Coin(), flips), "two": cj.exact(cj.Coin(), flips, by=arm)}
+    )
+    np.testing.assert_allclose(np.exp(table["log_evidence"]), [1 / 9, 1 / 30])
+    with pytest.raises(cj.DataError, match="different data"):
+        cj.compare({"a": cj.exact(cj.Coin(), flips), "b": cj.exact(cj.Coin(), [1, 1, 1, 0])})
