@@ -9,18 +9,20 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
 from conjugant.inference.families.continuous import Beta
 from conjugant.inference.families.dirichlet import proportions
 from conjugant.inference.families.discrete import BetaBinomial, log_choose
 from conjugant.inference.families.joint import Elementwise
 from conjugant.inference.families.univariate import Distribution
-from conjugant.inference.grouped import GroupedPosterior
+from conjugant.inference.grouped import GroupedPosterior, one_number
 from conjugant.inference.labelling import Axes
 from conjugant.inference.posterior import observed
 from conjugant.inference.statistics.counts import Counts, tally
 from conjugant.models.coin import Coin, Flips
 from conjugant.models.errors import DataError
+from conjugant.models.reading.arrays import probability
 from conjugant.models.reading.columns import counts, is_unit, line_up
 from conjugant.models.types import Array, Levels, Sites
 
@@ -43,7 +45,8 @@ class CoinPosterior(GroupedPosterior):
         heads = observed(rows.heads, rows.weights, "flips")
         won = total(heads)
         if rows.trials is None:
-            lost, ways = total(1 - heads), np.zeros_like(won)
+            plain = rows.groups is None and is_unit(rows.weights)
+            lost, ways = len(heads) - won if plain else total(1 - heads), np.zeros_like(won)
         else:
             lost, ways = total(rows.trials - heads), total(log_choose(rows.trials, heads))
         by = {} if rows.groups is None else {"by": rows.groups}
@@ -67,6 +70,14 @@ class CoinPosterior(GroupedPosterior):
         prior = Beta(self.model.alpha, self.model.beta)
         ways = self.stats.values[..., 2]
         return np.sum(ways + self.beta.log_normaliser() - prior.log_normaliser())
+
+    def log_bayes_factor(self, null: Any) -> Any:
+        """log p(data) − log p(data | θ = ``null``), which is also right at 0 and at 1."""
+        theta = probability(one_number(null, "null"), "null")
+        heads, tails, _ = self.stats.values.T
+        prior = Beta(self.model.alpha, self.model.beta)
+        free = self.beta.log_normaliser() - prior.log_normaliser()
+        return self.by_group(free - special.xlogy(heads, theta) - special.xlog1py(tails, -theta))
 
     def mle(self) -> Sites:
         return {"theta": proportions(self.stats.values[..., :2])[..., 0][()]}

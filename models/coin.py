@@ -4,14 +4,16 @@
 flipᵢ ~ Bernoulli(θ),  or  headsᵢ ~ Binomial(trialsᵢ, θ)
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from conjugant.models.base import Model, Program, groups, observations, of_group
 from conjugant.models.errors import DataError
 from conjugant.models.lazy import dist, numpyro
+from conjugant.models.reading.arrays import floats, refuse
 from conjugant.models.reading.columns import Column, counts, line_up, vector
 from conjugant.models.types import Array, Levels, Missing
 
@@ -62,6 +64,40 @@ class Coin(Model):
     def __post_init__(self) -> None:
         self._real("alpha", positive=True)
         self._real("beta", positive=True)
+
+    @classmethod
+    def from_quantiles(cls, quantiles: Mapping[float, float]) -> Self:
+        """The coin whose prior has two given quantiles, as ``{probability: value of theta}``.
+
+        Examples
+        --------
+        A rate that is between 2% and 10%, nine times in ten:
+
+        >>> import conjugant as cj
+        >>> model = cj.Coin.from_quantiles({0.05: 0.02, 0.95: 0.10})
+        >>> cj.exact(model).quantile([0.05, 0.95])["theta"].round(9)
+        array([0.02, 0.1 ])
+        """
+        from scipy import optimize, special
+
+        if not isinstance(quantiles, Mapping) or len(quantiles) != 2:
+            rule = "map two probabilities to values of theta, as in {0.05: 0.02, 0.95: 0.1}"
+            raise refuse("quantiles", (), quantiles, rule)
+        (p, low), (q, high) = sorted(floats(list(quantiles.items()), "quantiles").tolist())
+        if not (0 < p < q < 1 and 0 < low < high < 1):
+            rule = "have probabilities and values strictly between 0 and 1, which rise together"
+            raise refuse("quantiles", (), quantiles, rule)
+
+        def miss(log_beta: float) -> float:
+            """At the upper quantile, for the α that meets the lower. It rises with β."""
+            beta = np.exp(log_beta)
+            return special.betainc(special.btdtria(p, beta, low), beta, high) - q
+
+        start = next((x for x in range(-12, 33, 3) if miss(x + 3) > 0), None)
+        if start is None or not miss(start) <= 0:
+            raise refuse("quantiles", (), quantiles, "be less extreme for a Beta to meet them")
+        beta = np.exp(optimize.brentq(miss, start, start + 3, xtol=1e-13))
+        return cls(special.btdtria(p, beta, low), beta)
 
     def read(
         self,

@@ -22,6 +22,25 @@ def proportions(counts: Array) -> Array:
     return counts / counts.sum(axis=-1, keepdims=True)
 
 
+def lump(cells: Array, kept: Array) -> Array:
+    """The cells ``kept`` of the last axis, and then the sum of any others.
+
+    Sums of a Dirichlet's cells are Dirichlet, with the same sums of α.
+    """
+    if len(kept) == cells.shape[-1]:
+        return cells
+    others = np.delete(cells, kept, axis=-1).sum(axis=-1, keepdims=True)
+    return np.concatenate([cells[..., kept], others], axis=-1)
+
+
+def log_gamma_draws(alpha: Array, size: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """The logs of Gamma(α) draws, even of those that would underflow."""
+    if alpha.min(initial=1) >= 0.1:
+        return np.log(rng.standard_gamma(alpha, size))
+    # Gamma(α) = Gamma(α + 1) U^(1/α)
+    return np.log(rng.gamma(alpha + 1, size=size)) - rng.exponential(1 / alpha, size)
+
+
 def _remaining(x: Array) -> Array:
     """The sum of each cell and of those after it."""
     return np.cumsum(x[..., ::-1], axis=-1)[..., ::-1]
@@ -51,9 +70,7 @@ class Dirichlet(Family):
         size = (n, *self.alpha.shape)
         if self.alpha.min(initial=1) >= 0.1:
             return {self.site: proportions(rng.gamma(self.alpha, size=size))}
-        # Gamma(α) = Gamma(α + 1) U^(1/α), in logs, since it underflows when α is small.
-        logs = np.log(rng.gamma(self.alpha + 1, size=size)) - rng.exponential(1 / self.alpha, size)
-        return {self.site: special.softmax(logs, axis=-1)}
+        return {self.site: special.softmax(log_gamma_draws(self.alpha, size, rng), axis=-1)}
 
     def scores(self, draws: Sites) -> Sites:
         """Break the stick: θₖ / (θₖ + … + θ_K) ~ Beta(αₖ, αₖ₊₁ + … + α_K), independently."""
