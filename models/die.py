@@ -1,0 +1,113 @@
+"""The die.
+
+θ ~ Dirichlet(α)
+rollᵢ ~ Categorical(θ)
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from conjugant.models.base import Model, Program, groups, observations, of_group
+from conjugant.models.errors import DataError
+from conjugant.models.lazy import dist, numpyro
+from conjugant.models.reading.arrays import listing, require_room
+from conjugant.models.reading.columns import line_up
+from conjugant.models.reading.frames import index_of
+from conjugant.models.reading.labels import declare
+from conjugant.models.reading.states import states
+from conjugant.models.types import Array, Levels, Missing
+
+
+def die(
+    rolls: Array | None, group: Array | None, weights: Array, alpha: Array, n_groups: int | None
+) -> None:
+    with groups(n_groups):
+        theta = numpyro.sample("theta", dist.Dirichlet(alpha))
+    with observations(weights):
+        numpyro.sample("rolls", dist.Categorical(of_group(theta, group)), obs=rolls)
+
+
+class Rolls(NamedTuple):
+    """Codes (rows,) of faces, each with a weight and perhaps the code of its group."""
+
+    rolls: Array | None
+    weights: Array
+    faces: Levels
+    group: Array | None = None
+    groups: Levels | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Die(Model):
+    """A die whose chances of each face, ``theta``, have a Dirichlet(``alpha``) prior.
+
+    Parameters
+    ----------
+    alpha
+        The pseudo-count of every face, a list in the order of ``faces``, or a dict by face.
+    faces
+        The faces, in order. By default, a categorical column's levels, or else the labels
+        present, sorted. A face that is neither declared nor rolled gets no probability.
+
+    Examples
+    --------
+    >>> import conjugant as cj
+    >>> cj.exact(cj.Die(faces=["win", "draw", "loss"]), ["win", "loss", "win"]).summary().round(2)
+                 mean    sd   low  high
+    theta[win]   0.50  0.19  0.15  0.85
+    theta[draw]  0.17  0.14  0.01  0.52
+    theta[loss]  0.33  0.18  0.05  0.72
+    """
+
+    alpha: Array = 1.0
+    faces: Levels | None = None
+
+    def __post_init__(self) -> None:
+        if self.faces is not None:
+            self._set("faces", declare(self.faces, "faces"))
+        if isinstance(self.alpha, Mapping) or index_of(self.alpha) is not None:
+            named = dict(self.alpha.items())
+            faces = self.faces or declare(named, "The keys of alpha")
+            if set(named) != set(faces):
+                raise DataError(
+                    f"alpha has the faces {listing(list(named))}, but faces is "
+                    f"[{listing(faces)}]: give one pseudo-count for each face."
+                )
+            self._set("faces", faces)
+            self._set("alpha", [named[face] for face in faces])
+        self._real("alpha", positive=True, ndim=1)
+        if np.ndim(self.alpha) and (self.faces is None or len(self.alpha) != len(self.faces)):
+            raise DataError(
+                f"alpha has {len(self.alpha)} values for {len(self.faces or ())} declared faces: "
+                "pass faces=[...] with one label for each value."
+            )
+
+    def read(
+        self,
+        rolls: Any = None,
+        *,
+        weights: Any = None,
+        by: Any = None,
+        missing: Missing = "raise",
+        size: int | None = None,
+    ) -> Rolls:
+        """Read the label of each roll. For a table of counts, pass the counts as ``weights``."""
+        column = None if rolls is None else states(rolls, "rolls", self.faces, "faces")
+        sheet = line_up({"rolls": column}, weights=weights, by=by, missing=missing, size=size)
+        faces, levels = sheet.levels("rolls") or self.faces or (), sheet.levels("by")
+        require_room(len(faces) * len(levels or ()), "The table of groups by faces", "Use fewer")
+        return Rolls(sheet.values("rolls"), sheet.weights, faces, sheet.values("by"), levels)
+
+    def program(self, rows: Rolls) -> Program:
+        if not rows.faces:
+            raise DataError("There are no rolls to find the faces in: pass faces=[...].")
+        rolls = None if rows.rolls is None else rows.rolls.astype(int, copy=False)
+        alpha = self.alpha * np.ones(len(rows.faces))
+        return Program(
+            die,
+            {"rolls": rolls, "group": rows.group, "weights": rows.weights},
+            {"alpha": alpha, "n_groups": None if rows.groups is None else len(rows.groups)},
+        )
