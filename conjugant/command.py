@@ -1,27 +1,20 @@
 """The ``conjugant`` command: each model on real data, exact beside NUTS, with a verdict."""
 
 import argparse
+import sys
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 
 import platformdirs
 from tqdm import tqdm
 
 import conjugant as cj
 from conjugant.examples import EXAMPLES, Example
+from conjugant.inference.plots.markup import Section, write_page
+from conjugant.inference.plots.tables import report_table
+from conjugant.models.lazy import pd
 
-COLUMNS = {
-    "exact_mean": ("exact", "mean"),
-    "exact_sd": ("exact", "sd"),
-    "exact_low": ("exact", "2.5%"),
-    "exact_high": ("exact", "97.5%"),
-    "mean": ("NUTS", "mean"),
-    "sd": ("NUTS", "sd"),
-    "eti95_lb": ("NUTS", "2.5%"),
-    "eti95_ub": ("NUTS", "97.5%"),
-    "ess_bulk": ("NUTS", "ess"),
-    "r_hat": ("NUTS", "r_hat"),
-}
 MOST_ROWS = 12
 
 
@@ -35,12 +28,20 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "models", nargs="*", metavar="MODEL", help=f"any of {', '.join(EXAMPLES)} (default: all)"
     )
     parser.add_argument("--seed", type=int, default=0, help="the seed of NUTS (default: 0)")
+    parser.add_argument(
+        "--report",
+        type=Path,
+        metavar="FILE",
+        help="also write the tables and plots as one HTML page",
+    )
     parser.add_argument("--version", action="version", version=f"conjugant {cj.__version__}")
     arguments = parser.parse_args(argv)
     if unknown := [name for name in arguments.models if name not in EXAMPLES]:
         parser.error(f"unknown model {unknown[0]!r}: choose from {', '.join(EXAMPLES)}")
     if arguments.seed < 0:
         parser.error(f"--seed is {arguments.seed}: it must be at least 0")
+    if (path := arguments.report) and (path.is_dir() or not path.parent.is_dir()):
+        parser.error(f"--report is {str(path)!r}: it must name a file in a folder that exists")
     return arguments
 
 
@@ -53,38 +54,42 @@ def cache_compilations() -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
-def number(value: float) -> str:
-    return f"{value:.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:#.4g}"
-
-
 def describe(name: str, example: Example, report: "cj.Report") -> str:
-    summary = report.summary()
-    table = summary[list(COLUMNS)].head(MOST_ROWS)
-    table.columns = table.columns.map(COLUMNS)
+    groups, rows, note = report_table(report, MOST_ROWS)
+    columns = pd.MultiIndex.from_tuples((g, column) for g in groups for column in groups[g])
+    table = pd.DataFrame([cells for _, cells in rows], [label for label, _ in rows], columns)
     lines = [
         f"{name}: {example.question}",
-        f"{example.model!r} on {report.posterior.n:,.0f} observations",
-        *(line.rstrip() for line in table.to_string(float_format=number).splitlines()),
+        f"{report.posterior.model!r} on {report.posterior.n:,.0f} observations",
+        *(line.rstrip() for line in table.to_string().splitlines()),
+        *textwrap.wrap(note, 100),
+        *textwrap.wrap(repr(report), 100),
     ]
-    if len(summary) > MOST_ROWS:
-        lines.append(f"... and {len(summary) - MOST_ROWS} more, which the verdict covers")
-    return "\n".join([*lines, textwrap.fill(repr(report), 100), ""])
+    return "\n".join([*lines, ""])
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     arguments = parse(argv)
     cache_compilations()
-    reports = {}
+    sections = []
     names = list(dict.fromkeys(arguments.models or EXAMPLES))
     with tqdm(names, unit="model", leave=False, disable=None) as progress:
         for name in progress:
             progress.set_description(name)
             example = EXAMPLES[name]()
-            reports[name] = cj.check(example.model, *example.data, seed=arguments.seed)
-            progress.write(describe(name, example, reports[name]))
-    failed = [name for name, report in reports.items() if not report]
+            report = cj.check(example.model, *example.data, seed=arguments.seed)
+            sections.append(Section(name, report, example.question))
+            progress.write(describe(name, example, report))
+    failed = [section.title for section in sections if not section.report]
     print(f"{len(names) - len(failed)} of {len(names)} models agree with NUTS.")
     if failed:
         print(f"Not in agreement: {', '.join(failed)}.")
+    if arguments.report:
+        try:
+            write_page(arguments.report, sections)
+        except OSError as error:
+            print(f"conjugant: cannot write {arguments.report}: {error.strerror}", file=sys.stderr)
+            return 2
+        print(f"The report is in {arguments.report}.")
     return 1 if failed else 0

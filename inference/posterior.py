@@ -127,6 +127,11 @@ class Posterior(ABC):
         )
         return f"<Posterior of {self.model!r} given {self.n:,.12g} observations: {sites}>"
 
+    def _repr_html_(self) -> str:
+        from conjugant.inference.plots.markup import posterior_html
+
+        return posterior_html(self)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.model, self.stats)  # without what is cached
 

@@ -1,5 +1,7 @@
 """The base of models and priors: immutable, checked, and compared by value."""
 
+import html
+import inspect
 from dataclasses import MISSING, dataclass, fields
 from typing import Any
 
@@ -28,6 +30,15 @@ class Settings:
             if f.default is MISSING or not _same(getattr(self, f.name), f.default)
         )
         return f"{type(self).__name__}({', '.join(shown)})"
+
+    def _repr_html_(self) -> str:
+        """Every setting, defaults included, as a table for Jupyter."""
+        rows = "".join(
+            f"<tr><th>{f.name}</th><td>{html.escape(_brief(getattr(self, f.name)))}</td></tr>"
+            for f in fields(self)
+        )
+        head = f'<thead><tr><th colspan="2">{type(self).__name__}</th></tr></thead>'
+        return f'<table class="tex2jax_ignore mathjax_ignore">{head}<tbody>{rows}</tbody></table>'
 
     def _set(self, name: str, value: Any) -> None:
         """Store the cleaned value of a field. For ``__post_init__`` alone."""
@@ -66,4 +77,6 @@ def _brief(value: Any) -> str:
         return repr(value.tolist()) if value.size <= 6 else f"<array of shape {value.shape}>"
     if isinstance(value, tuple | dict) and len(value) > 12:
         return f"<{len(value)} items>"
+    if inspect.isfunction(value):
+        return value.__name__
     return repr(value)

@@ -1,5 +1,6 @@
 """The result of a check."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -56,9 +57,19 @@ class Report:
         covered = f" The draws cover {self.coverage}." if self.coverage else ""
         return f"{self.verdict}: {self.reason}{covered}"
 
+    def _repr_html_(self) -> str:
+        from conjugant.inference.plots.markup import report_html
+
+        return report_html(self)
+
     def __bool__(self) -> bool:
         """True only on agreement, so that ``assert report`` cannot pass by accident."""
         return self.verdict == "agree"
+
+    @property
+    def sampler(self) -> str:
+        """What tables and plots call the draws: "NUTS" if they are our own, else "draws"."""
+        return "draws" if self.bayes_rule is None else "NUTS"
 
     @cached_property
     def tree(self) -> Any:
@@ -82,3 +93,9 @@ class Report:
         from conjugant.inference.plots.comparison import plot_report
 
         return plot_report(self, parameters)
+
+    def to_html(self, path: str | os.PathLike[str]) -> None:
+        """Write the verdict, the table and the plots as one self-contained page."""
+        from conjugant.inference.plots.markup import Section, write_page
+
+        write_page(path, [Section(type(self.posterior.model).__name__, self)])

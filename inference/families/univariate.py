@@ -41,7 +41,14 @@ class Distribution(ABC):
         return -np.inf, np.inf
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}(shape={self.shape})"
+        values = {f.name: getattr(self, f.name) for f in fields(self) if not f.kw_only}
+        if not self.shape and all(
+            np.ndim(v) == 0 and np.asarray(v).dtype.kind in "iuf" for v in values.values()
+        ):
+            shown = ", ".join(f"{name}={float(value):.6g}" for name, value in values.items())
+        else:
+            shown = f"shape={self.shape}"
+        return f"{type(self).__name__}({shown})"
 
     @quietly
     def mean(self) -> Array:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 # Okabe and Ito's colours. Curves differ in their dashes too, so that colour is never the only cue.
-BLUE, SKY, ORANGE, RED, GREY, INK = "#0072B2", "#56B4E9", "#E69F00", "#D55E00", "#767676", "#1a1a1a"
+BLUE, SKY, RED, GREY, INK = "#0072B2", "#56B4E9", "#D55E00", "#767676", "#1a1a1a"
 #: Inches.
 PANEL_WIDTH, LEAST_WIDTH, LINE_HEIGHT = 3.2, 6.4, 0.2
 
@@ -19,10 +19,13 @@ PANEL_WIDTH, LEAST_WIDTH, LINE_HEIGHT = 3.2, 6.4, 0.2
 class Figure(matplotlib.figure.Figure):
     """A Matplotlib figure that pyplot does not track, so it needs no display and no closing."""
 
-    def _repr_png_(self) -> bytes:
+    def png(self, dpi: float | None = None) -> bytes:
         picture = io.BytesIO()
-        self.savefig(picture, format="png")
+        self.savefig(picture, format="png", dpi=dpi or self.dpi)
         return picture.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self.png()
 
     def show(self, warn: bool = True) -> None:
         """Hand the figure to pyplot, and open it in a window."""
@@ -48,7 +51,7 @@ def page(
     rows = math.ceil(panels / most_columns)
     columns = math.ceil(panels / rows)
     width = max(PANEL_WIDTH * columns, LEAST_WIDTH)
-    lines = [line for text in heading for line in textwrap.wrap(text, int(12.5 * width))]
+    lines = [line for text in heading for line in textwrap.wrap(text, int(12 * width))]
     size = width, height * rows + LINE_HEIGHT * len(lines) + 0.5
     figure = Figure(figsize=size, dpi=100, layout="constrained")
     figure.get_layout_engine().set(w_pad=0.08, h_pad=0.06)  # type: ignore[union-attr, call-arg]
@@ -69,7 +72,7 @@ def panel(figure: Figure, cell: Any, **options: Any) -> Axes:
 def few_ticks(axes: Axes) -> None:
     """Keep the numbers under a narrow panel apart."""
     if axes.get_xscale() == "linear":
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         axes.ticklabel_format(axis="x", scilimits=(-3, 5))
 
 
@@ -84,7 +87,7 @@ def legend(figure: Figure) -> Figure:
             handles.values(),
             handles.keys(),
             loc="outside lower center",
-            ncols=4 if len(handles) != 5 else 3,
+            ncols=len(handles) if len(handles) <= 5 or figure.get_figwidth() > 9 else 3,
             frameon=False,
             fontsize=9,
             columnspacing=1.4,

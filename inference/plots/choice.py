@@ -4,14 +4,18 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
+from conjugant.inference.families.univariate import quietly
 from conjugant.inference.labelling import Labelled
 from conjugant.models.errors import DataError
 from conjugant.models.reading.arrays import listing
-from conjugant.models.types import Array
+from conjugant.models.types import Array, Sites
 
 #: The most parameters that may be asked for, one by one, in a figure.
 MOST_NAMED = 36
+#: Draws are ranked by their CDF at these exact quantiles.
+PROBES = special.ndtr(np.linspace(-2, 2, 9))
 
 
 class Entry(NamedTuple):
@@ -23,20 +27,39 @@ class Entry(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """The parameters to show, and how many they were chosen from."""
+    """The parameters to show and, if some were left out, a sentence that says so."""
 
     entries: list[Entry]
-    among: int
-
-    def note(self, rule: str) -> list[str]:
-        """A sentence that owns up to the choice, if there was one."""
-        if len(self.entries) == self.among:
-            return []
-        return [f"Showing {len(self.entries)} of {self.among:,} parameters: {rule}."]
+    note: str = ""
 
 
-def choose(
-    target: Labelled, parameters: Any, most: int, interest: Callable[[str], Array]
+def clearest(target: Labelled, parameters: Any, most: int) -> Choice:
+    """The parameters asked for or, of too many, those that the data pin down best."""
+    marginals = target.family.marginals()
+
+    @quietly
+    def interest(site: str) -> Array:
+        return np.abs(marginals[site].mean()) / marginals[site].sd()
+
+    return _choose(target, parameters, most, interest, "whose mean is the most sd from zero")
+
+
+def furthest(target: Labelled, draws: Sites, parameters: Any, most: int) -> Choice:
+    """The parameters asked for or, of too many, those whose draws' CDF is furthest from exact."""
+    marginals = target.family.marginals()
+
+    def interest(site: str) -> Array:
+        gaps = [
+            np.abs((draws[site] <= x).mean(axis=(0, 1)) - q) / np.sqrt(q * (1 - q))
+            for q, x in zip(PROBES, marginals[site].quantile(PROBES), strict=True)
+        ]
+        return np.where(marginals[site].sd() == 0, 0, np.max(gaps, axis=0))
+
+    return _choose(target, parameters, most, interest, "whose draws stray furthest")
+
+
+def _choose(
+    target: Labelled, parameters: Any, most: int, interest: Callable[[str], Array], rule: str
 ) -> Choice:
     """The entries that ``parameters`` names or, of too many, the ``most`` of greatest interest.
 
@@ -52,7 +75,7 @@ def choose(
         found = [match for name in names for match in _find(target, name)]
         if sum(len(positions) for _, positions in found) <= (most := max(most, len(names))):
             entries = [_entry(target, site, i) for site, positions in found for i in positions]
-            return Choice(list(dict.fromkeys(entries)), len(set(entries)))
+            return Choice(list(dict.fromkeys(entries)))
         pools = {
             site: np.unique(np.concatenate([at for other, at in found if other == site]))
             for site in dict(found)
@@ -67,7 +90,10 @@ def choose(
             score = np.nan_to_num(np.broadcast_to(interest(site), shapes[site]).ravel(), nan=0)
             best = np.argpartition(-(score if pool is None else score[pool]), places)[:places]
         entries += [_entry(target, site, i) for i in np.sort(best if pool is None else pool[best])]
-    return Choice(entries, sum(sizes.values()))
+    among = sum(sizes.values())
+    scope = "in each site, those" if len(sizes) > 1 else "those"
+    note = f"Showing {len(entries)} of {among:,} parameters: {scope} {rule}."
+    return Choice(entries, note if len(entries) < among else "")
 
 
 def _share(sizes: dict[str, int], most: int) -> dict[str, int]:

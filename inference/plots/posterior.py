@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from conjugant.inference.families.univariate import Distribution, quietly
 from conjugant.inference.plots.canvas import BLUE, GREY, RED, Figure, legend, literal, page, panel
-from conjugant.inference.plots.choice import Choice, choose
+from conjugant.inference.plots.choice import clearest
 from conjugant.inference.plots.window import Window, ceiling
 from conjugant.models.types import Array
 
@@ -15,26 +15,14 @@ if TYPE_CHECKING:
     from conjugant.inference.posterior import Posterior
 
 MOST_PANELS = 12
-RULE = "in each site, those whose mean is the most sd from zero"
 #: To take in the prior and the likelihood, a panel grows by at most this many posterior widths.
 REACH = 2.0
 
 
-def clearest(posterior: "Posterior", parameters: Any, most: int) -> Choice:
-    """The parameters asked for or, of too many, those that :data:`RULE` describes."""
-
-    @quietly
-    def interest(site: str) -> Array:
-        marginal = posterior.marginal(site)
-        return np.abs(marginal.mean()) / marginal.sd()
-
-    return choose(posterior.labelled, parameters, most, interest)
-
-
 def plot_posterior(posterior: "Posterior", parameters: Any) -> Figure:
-    choice = clearest(posterior, parameters, MOST_PANELS)
+    choice = clearest(posterior.labelled, parameters, MOST_PANELS)
     marginals, priors = posterior.family.marginals(), posterior.prior_marginals()
-    heading = choice.note(RULE)
+    heading = [choice.note]
     if any(entry.site not in priors for entry in choice.entries):
         heading.append(
             "An improper prior is not drawn. Where it is flat, the scaled likelihood is the "
@@ -91,7 +79,7 @@ def _with_causes(own: Window, posterior: Distribution, prior: Distribution) -> W
     """The window that also holds the prior and the likelihood's peak, where they are near."""
     window, limit = own, own.widened(REACH, posterior)
     low, high = own.position(np.array(prior.interval(0.99)))
-    if limit.low <= low and high <= limit.high:
+    if limit.low <= low and high <= limit.high and high - low < 1.5 * own.width:
         window = window.including(low, high)
     x = limit.grid()
     shape = _likelihood(posterior, prior, x)

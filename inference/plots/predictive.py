@@ -143,9 +143,8 @@ def _density(axes: Axes, distribution: Distribution, values: Array) -> None:
     axes.fill_between(x, density, where=inside, color=BLUE, alpha=0.15, lw=0, label="95% interval")
     top = ceiling(density)
     if values.size:
-        bins = int(np.clip(4 * values.size ** (1 / 3), 10, 60))
-        height = np.histogram(values, window.edges(bins))[0] / (values.size * window.width / bins)
-        axes.stairs(height, window.edges(bins), color=INK, label="data")
+        height, edges = window.histogram(values, int(np.clip(4 * values.size**0.33, 10, 60)))
+        axes.stairs(height, edges, color=INK, label="data")
         top = max(top, height.max())
     axes.set_ylim(0, 1.08 * top)
     window.frame(axes)

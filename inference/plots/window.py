@@ -30,11 +30,17 @@ class Window:
         """Nearly all of the mass, less the far end of a heavy tail."""
         q = distribution.quantile([0.0005, 0.25, 0.75, 0.9995])
         log = bool(distribution.support[0] >= 0 and q[2] / LOG_RATIO > q[1])
-        first, lower, upper, last = cls(0, 0, log).position(q)
-        reach = 1.5 if log else 4
-        low = max(first, lower - reach * (upper - lower))
-        high = min(last, upper + reach * (upper - lower))
-        return cls(low, high, log)
+        axis = cls(0, 0, log)
+        return cls(*axis._bulk(*axis.position(q)), log)
+
+    def with_bulk(self, draws: Array) -> Self:
+        """With nearly all of ``draws`` too, wherever they lie."""
+        quantiles = np.quantile(self.position(draws), [0.002, 0.25, 0.75, 0.998])
+        return self.including(*self._bulk(*quantiles))
+
+    def _bulk(self, first: float, lower: float, upper: float, last: float) -> tuple[float, float]:
+        reach = (1.5 if self.log else 4) * (upper - lower)
+        return max(first, lower - reach), min(last, upper + reach)
 
     @property
     def width(self) -> float:
@@ -71,6 +77,11 @@ class Window:
     def density(self, distribution: Distribution, x: Array) -> Array:
         """The density per unit of the axis."""
         return np.exp(distribution.log_prob(x)) * (x * np.log(10) if self.log else 1)
+
+    def histogram(self, values: Array, bins: int) -> tuple[Array, Array]:
+        """The heights, per unit of the axis, and the edges."""
+        edges = self.edges(bins)
+        return np.histogram(values, edges)[0] / (values.size * self.width / bins), edges
 
     def frame(self, axes: Axes) -> None:
         if self.log:

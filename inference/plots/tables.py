@@ -1,0 +1,73 @@
+"""The tables of posteriors and reports, cut to a size that can be read, as text cells."""
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from conjugant.inference.families.univariate import Distribution, quietly
+from conjugant.inference.plots.choice import clearest, furthest
+
+if TYPE_CHECKING:
+    from conjugant.inference.checking.report import Report
+    from conjugant.inference.posterior import Posterior
+
+FIGURES = ("mean", "sd", "2.5%", "97.5%")
+
+
+class Table(NamedTuple):
+    """Column names under their group's, each row's label and cells, and what was left out."""
+
+    groups: dict[str, tuple[str, ...]]
+    rows: list[tuple[str, list[str]]]
+    note: str
+
+
+def number(value: float, spread: float) -> str:
+    """``value`` to the place of the third digit of ``spread``, beyond which digits mean nothing."""
+    if not math.isfinite(value):
+        return str(value)
+    if not 0 < spread < math.inf:
+        return f"{value:.6g}"
+    place = math.floor(math.log10(spread)) - 2
+    if -8 <= place <= 5:
+        return f"{value:z.{max(-place, 0)}f}"
+    size = math.floor(math.log10(abs(value))) if value else place + 2
+    return f"{value:.{min(max(size - place, 2), 15)}e}"
+
+
+def _exact(marginal: Distribution) -> tuple[list[float], float]:
+    """The four figures, and a spread that exists even where the sd does not."""
+    sd, (low, high) = marginal.sd(), marginal.interval(0.95)
+    return [marginal.mean(), sd, low, high], sd if np.isfinite(sd) else (high - low) / 4
+
+
+def posterior_table(posterior: "Posterior", most: int) -> Table:
+    choice, marginals = clearest(posterior.labelled, None, most), posterior.family.marginals()
+    rows = []
+    for site, at, label in choice.entries:
+        figures, spread = _exact(marginals[site].entry(*at))
+        rows.append((label, [number(value, spread) for value in figures]))
+    return Table({"": FIGURES}, rows, choice.note)
+
+
+@quietly
+def report_table(report: "Report", most: int) -> Table:
+    """The exact figures beside those of the draws, with ArviZ's bulk ESS and R-hat."""
+    from arviz_stats.base import array_stats
+
+    choice = furthest(report.target, report.draws, None, most)
+    marginals, rows = report.target.family.marginals(), []
+    for site, at, label in choice.entries:
+        figures, spread = _exact(marginals[site].entry(*at))
+        draws = report.draws[site][(..., *at)]
+        chains, length = draws.shape
+        if draws.size > 1:
+            figures += [draws.mean(), draws.std(ddof=1), *np.quantile(draws, [0.025, 0.975])]
+        else:
+            figures += [math.nan] * 4
+        moving = length >= 4 and np.ptp(draws) > 0
+        ess = f"{float(array_stats.ess(draws)):.0f}" if moving else "nan"
+        r_hat = f"{float(array_stats.rhat(draws)):.3f}" if moving and chains > 1 else "nan"
+        rows.append((label, [*(number(value, spread) for value in figures), ess, r_hat]))
+    return Table({"exact": FIGURES, report.sampler: (*FIGURES, "ess", "r_hat")}, rows, choice.note)
