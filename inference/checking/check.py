@@ -3,13 +3,14 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from conjugant.inference.checking.report import Report
 from conjugant.inference.checking.verdict import Judgement, judge
 from conjugant.inference.exact import as_model, posterior_of
+from conjugant.inference.families.joint import Family
 from conjugant.inference.labelling import Labelled
 from conjugant.inference.posterior import Posterior, Surrogate, read_sites
 from conjugant.models.base import Model, Program
@@ -21,12 +22,25 @@ from conjugant.models.types import Seed, Sites
 MOST_KEPT_ROWS = 2000
 
 
+@runtime_checkable
+class Sparse(Protocol):
+    """A posterior that may be too large for one dense family, and so for its model's program."""
+
+    def on_rows(
+        self, rows: Any, most: int, rng: np.random.Generator
+    ) -> tuple[Program, Family, float]:
+        """A program on the raw rows, its closed form and its log evidence.
+
+        They may cover only the marginal that ``surrogate(most, rng)`` covers.
+        """
+
+
 @dataclass(frozen=True)
 class _Run:
-    """A posterior, the program on its raw rows if they are at hand, and what NUTS is to sample."""
+    """A posterior, its raw rows if they are at hand, and what NUTS is to sample."""
 
     posterior: Posterior
-    raw: Program | None
+    rows: Any
     surrogate: Surrogate
     subset: tuple[int, int]
 
@@ -35,15 +49,23 @@ class _Run:
         if isinstance(model, Posterior):
             if data or options:
                 raise DataError("A posterior already holds its data: pass it alone.")
-            posterior, raw = model, None
+            posterior, rows = model, None
         else:
             model = as_model(model)
             rows = model.read(*data, **options)
             posterior = posterior_of(model, rows)
-            raw = model.program(rows)
         posterior.require_density()
         subset = whole(most, "max_parameters", 1), int(rng.integers(2**31))
-        return cls(posterior, raw, _surrogate(posterior, *subset), subset)
+        return cls(posterior, rows, _surrogate(posterior, *subset), subset)
+
+    def identity(self) -> tuple[Program, Family, float | None]:
+        """The program, the closed form and the constant that Bayes' rule must tie together."""
+        posterior, (most, seed) = self.posterior, self.subset
+        if self.rows is None:
+            return self.surrogate.program, self.surrogate.target.family, None
+        if isinstance(posterior, Sparse):
+            return posterior.on_rows(self.rows, most, np.random.default_rng(seed))
+        return posterior.model.program(self.rows), posterior.family, posterior.log_marginal()
 
     def sample(
         self, rng: np.random.Generator, chains: int, warmup: int, draws: int
@@ -67,15 +89,15 @@ class _Run:
         """Each observation's, where they are few. A row of weight 2 is two observations."""
         from conjugant.inference.checking.bayes_rule import log_likelihood
 
-        if self.raw is None or not len(self.raw):
+        if self.rows is None or not len(raw := self.posterior.model.program(self.rows)):
             return {}
-        weights = self.raw.rows["weights"]
+        weights = raw.rows["weights"]
         if max(weights.sum(), len(weights)) > MOST_KEPT_ROWS or np.any(weights % 1):
             return {}
         shape = next(iter(draws.values())).shape[:2]
         flat = {site: x.reshape(-1, *x.shape[2:]) for site, x in draws.items()}
         row = np.repeat(np.arange(len(weights)), weights.astype(int))
-        each = log_likelihood(self.raw, flat)[:, row] / weights[row]
+        each = log_likelihood(raw, flat)[:, row] / weights[row]
         return {"observed": each.reshape(*shape, -1)} if row.size else {}
 
 
@@ -155,13 +177,9 @@ def check(
 
     rng, rate = np.random.default_rng(seed), _rate(false_alarm)
     run = _Run.of(model, data, options, max_parameters, rng)
-    posterior, (program, target, coverage) = run.posterior, run.surrogate
-    if run.raw is None:
-        identity = program, target.family, None
-    else:
-        identity = run.raw, posterior.family, posterior.log_marginal()  # type: ignore[assignment]
+    posterior, (_, target, coverage) = run.posterior, run.surrogate
     with ThreadPoolExecutor(1) as pool:  # the two compile side by side
-        pending = pool.submit(bayes_rule, *identity, rng.spawn(1)[0])
+        pending = pool.submit(bayes_rule, *run.identity(), rng.spawn(1)[0])
         values, stats = run.sample(rng, chains, warmup, draws)
     rule = pending.result()
     judgement = judge(target, values, int(stats["diverging"].sum()), rate)
@@ -206,13 +224,14 @@ def agreement(posterior: Posterior, draws: Any, *, false_alarm: float = 0.001) -
     if not isinstance(posterior, Posterior):
         raise refuse("posterior", (), type(posterior).__name__, "be a posterior from cj.exact")
     posterior.require_density()
-    target, coverage, given = posterior.labelled, "", None
-    if hasattr(draws, "posterior"):
-        given, group = draws, draws.posterior
-        if subset := group.attrs.get("conjugant_subset"):
-            _, target, coverage = _surrogate(posterior, *json.loads(subset))
+    given = draws if hasattr(draws, "posterior") else None
+    if given is not None and (subset := given.posterior.attrs.get("conjugant_subset")):
+        _, target, coverage = _surrogate(posterior, *json.loads(subset))
+    else:
+        target, coverage = posterior.labelled, ""
+    if given is not None:
         diverging = getattr(getattr(draws, "sample_stats", None), "diverging", False)
-        draws = _arrays(group, target)
+        draws = _arrays(given.posterior, target)
     elif hasattr(draws, "data_vars"):
         draws, diverging = _arrays(draws, target), False
     else:

@@ -1,0 +1,250 @@
+"""The posterior of a language model.
+
+θₕ | data ~ Dirichlet(αₕ + counts(h, ·))
+p(data) = Πₕ B(αₕ + counts(h, ·)) / B(αₕ)
+
+A word that never followed h cancels from that ratio, so all that needs no table of θ is sparse.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from conjugant.inference.families.continuous import Beta
+from conjugant.inference.families.dirichlet import Dirichlet, proportions
+from conjugant.inference.families.univariate import Distribution
+from conjugant.inference.labelling import Axes
+from conjugant.inference.ngram_lumps import LEAST_CONCENTRATION, Lumps, on_counts
+from conjugant.inference.ngram_words import NextWord, draw
+from conjugant.inference.posterior import Posterior, Surrogate
+from conjugant.models.base import Program
+from conjugant.models.errors import DataError
+from conjugant.models.lazy import pd
+from conjugant.models.ngram import NGram, Text, bind
+from conjugant.models.ngram_counts import GramCounts
+from conjugant.models.ngram_keys import blocks, tally
+from conjugant.models.ngram_levels import Level, blend
+from conjugant.models.ngram_prior import Smoothing
+from conjugant.models.reading.arrays import whole
+from conjugant.models.reading.sentences import as_word, as_words
+from conjugant.models.reading.tokens import BOUNDARY, OTHER, START, batches, recode
+from conjugant.models.types import Array, Missing, Seed, Sites
+
+#: Bayes' rule is tested on the whole table up to this many cells, and on NUTS's subset beyond.
+MOST_CHECKED_CELLS = 2**14
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NGramPosterior(Posterior):
+    """An observation is a word, or the end of a sentence.
+
+    A ``context`` is the sentence so far, as a string or a list of words. Only its last
+    ``order − 1`` words matter, and one that is shorter is the start of a sentence.
+    """
+
+    model: NGram
+    stats: GramCounts
+
+    @classmethod
+    def statistics(cls, model: NGram, rows: Text) -> GramCounts:
+        return rows.counts
+
+    def __repr__(self) -> str:
+        return (
+            f"<Posterior of {self.model!r} given {self.n:,.12g} observations: "
+            f"{len(self.stats.counts):,} distinct n-grams>"
+        )
+
+    @property
+    def n(self) -> float:
+        return float(self.stats.counts.sum())
+
+    @cached_property
+    def smoothing(self) -> Smoothing:
+        """The vocabulary and the prior, settled from all the counts when first needed."""
+        return self.model.smoothing(self.stats)
+
+    def with_stats(self, stats: GramCounts) -> Self:
+        other = replace(self, stats=stats)
+        vars(other)["smoothing"] = self.smoothing.with_counts(stats)
+        return other
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """What can follow a context: ``</s>``, ``<unk>``, and the known words."""
+        return self.smoothing.outcomes
+
+    @property
+    def concentrations(self) -> dict[int, tuple[float, float]]:
+        """For each order, the (a, b) of its prior's concentration, a × (distinct followers)ᵇ."""
+        return {level.layout.width: (level.a, level.b) for level in self.smoothing.levels}
+
+    # One context at a time.
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {START: BOUNDARY} | {word: code for code, word in enumerate(self.outcomes)}
+
+    def _context(self, context: Any) -> list[int]:
+        width = self.model.order - 1
+        codes = [BOUNDARY] * width
+        for word in as_words(context, "context")[-width:] if width else ():
+            code = self._codes.get(word, OTHER)
+            codes = [BOUNDARY] * width if code == BOUNDARY else [*codes[1:], code]
+        return codes
+
+    def prob(self, word: Any, context: Any = ()) -> float:
+        """The posterior predictive probability that ``word`` follows ``context``.
+
+        A word outside the vocabulary gets the probability of ``<unk>``, which stands for them all.
+        """
+        word, codes = as_word(word, "word"), self._context(context)
+        if word == START:
+            return 0.0
+        return float(blend(*self.smoothing.terms([*codes, self._codes.get(word, OTHER)])))
+
+    def predict(self, context: Any = ()) -> NextWord:
+        """The distribution of the word after ``context``, with ``probs`` over ``levels``."""
+        probs = proportions(np.add(*self.smoothing.row(self._context(context))))
+        return NextWord(np.log(probs), levels=self.outcomes, codes=self._codes)
+
+    def followers(self, context: Any = (), n: int = 10, prob: float = 0.95) -> "pd.DataFrame":
+        """The ``n`` likeliest outcomes after ``context``, with the posterior of their θ.
+
+        The columns are ``count``, ``mle``, ``mean``, ``sd``, ``low`` and ``high``.
+        """
+        prior, counts = self.smoothing.row(self._context(context))
+        alpha = prior + counts
+        top = np.argsort(-alpha, kind="stable")[: whole(n, "n", 1)]
+        theta = Beta(alpha[top], alpha.sum() - alpha[top])
+        low, high = theta.interval(prob)
+        columns = {"count": counts[top], "mle": proportions(counts)[top], "mean": theta.mean()}
+        columns |= {"sd": theta.sd(), "low": low, "high": high}
+        return pd.DataFrame(columns, pd.Index([self.outcomes[i] for i in top], name="word"))
+
+    def generate(
+        self,
+        n: int | None = None,
+        *,
+        context: Any = (),
+        seed: Seed = None,
+        max_words: int = 1000,
+        unknown: bool = True,
+    ) -> Any:
+        """A sentence drawn word by word from :meth:`predict`, or a list of ``n`` of them.
+
+        Parameters
+        ----------
+        context
+            Words to go on from. They are not repeated in the result.
+        max_words
+            A sentence that has not ended by then is cut.
+        unknown
+            Whether ``<unk>`` may be drawn.
+        """
+        rng, start = np.random.default_rng(seed), self._context(context)
+        whole(max_words, "max_words", 1)
+
+        def words() -> Iterator[str]:
+            codes = start
+            for _ in range(max_words):
+                if (code := draw(self.smoothing, codes, rng, unknown)) == BOUNDARY:
+                    return
+                yield self.outcomes[code]
+                codes = [*codes, code][1:]
+
+        if n is None:
+            return " ".join(words())
+        return [" ".join(words()) for _ in range(whole(n, "n"))]
+
+    # Whole texts.
+
+    def perplexity(
+        self, sentences: Any, *, weights: Any = None, missing: Missing = "raise"
+    ) -> float:
+        """exp(−mean log :meth:`prob`) over the words and the sentence ends of a text."""
+        smoothing, layout = self.smoothing, self.smoothing.top.layout
+        logs = events = 0.0
+        for tokens in batches(sentences, layout.width, weights, missing):
+            tokens = tokens._replace(codes=recode(tokens.words, smoothing.vocabulary)[tokens.codes])
+            keys, counts = tally(layout.pack(tokens.grams(layout.width)), tokens.weights)
+            events += counts.sum()
+            for block in blocks(len(keys)):
+                p = blend(*smoothing.terms(layout.unpack(keys[block])))
+                logs += np.sum(counts[block] * np.log(p))
+        if not events:
+            raise DataError("sentences has no words: perplexity needs at least one.")
+        return float(np.exp(-logs / events))
+
+    def log_marginal(self) -> float:
+        return self._log_urn(self.smoothing.top, learned=False)
+
+    def score(self, *data: Any, **options: Any) -> float:
+        """The joint log probability of held-out text, with the prior and the vocabulary fixed.
+
+        Unlike :meth:`perplexity`, it lets each held-out word inform those after it.
+        """
+        counts = self.statistics_of(*data, **options).among(self.smoothing.vocabulary)
+        return self._log_urn(Level.of(self.smoothing.top.layout, *counts), learned=True)
+
+    def _log_urn(self, text: Level, learned: bool) -> float:
+        """Σₕ log B(αₕ + counts) / B(αₕ), from the prior's αₕ or the posterior's."""
+        result = np.float64(0)
+        for block in blocks(len(text.keys)):
+            count, _, alpha, centre = self.smoothing.terms(text.layout.unpack(text.keys[block]))
+            result += _log_rising(alpha * centre + learned * count, text.counts[block])
+        for block in blocks(len(text.contexts)):
+            context = text.layout.shorter.unpack(text.contexts[block])
+            total, followers, _ = self.smoothing.top.context(context)
+            alpha = self.smoothing.top.alpha(context, followers)
+            result -= _log_rising(alpha + learned * total, text.totals[block])
+        return result
+
+    # The dense table, which is refused where it is too large.
+
+    @cached_property
+    def family(self) -> Dirichlet:
+        return Dirichlet("theta", np.add(*self.smoothing.table()))
+
+    @property
+    def axes(self) -> Axes:
+        columns = [column.tolist() for column in self.smoothing.all_contexts()]
+        contexts = zip(*columns, strict=True) if columns else [()]
+        labels = [self.smoothing.label(context) for context in contexts]
+        return {"theta": {"context": labels, "word": self.outcomes}}
+
+    def mle(self) -> Sites:
+        return {"theta": proportions(self.smoothing.table()[1])}
+
+    def prior_marginals(self) -> dict[str, Distribution]:
+        return Dirichlet("theta", self.smoothing.table()[0]).marginals()
+
+    # The check.
+
+    @property
+    def _cells(self) -> int:
+        return self.smoothing.n_contexts * self.smoothing.size
+
+    def surrogate(self, most: int, rng: np.random.Generator) -> Surrogate:
+        if self._cells <= most and self.family.alpha.min() >= LEAST_CONCENTRATION:
+            return Surrogate(on_counts(*self.smoothing.table()), self.labelled)
+        return Lumps.of(self.smoothing, most, rng).surrogate()
+
+    def on_rows(
+        self, rows: Text, most: int, rng: np.random.Generator
+    ) -> tuple[Program, Dirichlet, float]:
+        """A program on the raw words, its closed form and its evidence, for Bayes' rule."""
+        grams = rows.grams(self.smoothing)
+        if self._cells <= MOST_CHECKED_CELLS:
+            return bind(self.smoothing, *grams), self.family, self.log_marginal()
+        lumps = Lumps.of(self.smoothing, most, rng)
+        return lumps.program(*grams), lumps.family, lumps.log_marginal()
+
+
+def _log_rising(start: Array, steps: Array) -> float:
+    """Σ log Γ(start + steps) / Γ(start), without the cancellation where ``start`` is large."""
+    return np.sum(special.gammaln(steps) - special.betaln(start, steps))
