@@ -40,17 +40,19 @@ class Finding(NamedTuple):
     detectable_shift: float
 
 
-def _effective(batches: Array, variance: Array, n: int) -> Array:
+def _effective(batches: Array, variance: Array, otherwise: float) -> Array:
     """The effective number of draws, from batch means and the variance of single draws."""
     size = variance * len(batches) / batches.var(axis=0, ddof=1)
-    return np.where(np.isfinite(size) & (size > 0), size, n / BATCH_TIMES)
+    return np.where(np.isfinite(size) & (size > 0), size, otherwise)
 
 
-def _tail(outside: Array, n: int) -> Array:
+def _tail(outside: Array, n: int, least: float) -> Array:
     """The signed root of the binomial likelihood ratio."""
     batches = outside.mean(axis=1)
     share = batches.mean(axis=0)
-    size = np.minimum(_effective(batches, share * (1 - share), n), n)
+    # A run with few visits to a tail also makes them look independent, so it gets no credit.
+    most = np.where(share < TAIL, least, n)
+    size = np.minimum(_effective(batches, share * (1 - share), least), most)
     divergence = special.rel_entr(share, TAIL) + special.rel_entr(1 - share, 1 - TAIL)
     return np.sign(share - TAIL) * np.sqrt(2 * size * np.maximum(divergence, 0))
 
@@ -81,25 +83,23 @@ def examine(scores: Array, time: float, false_alarm: float, joint: bool = True) 
     length = draws // per_chain
     z = scores[:, : per_chain * length].reshape(-1, length, k)
     n, df = z.shape[0] * length, len(z) - 1
+    least = n / max(time, 1)
 
     means = z.mean(axis=1)
     error = means.std(axis=0, ddof=1) / np.sqrt(len(z))
     squares = z**2
-    size = _effective(squares.mean(axis=1), squares.var(axis=(0, 1)), n)
+    size = _effective(squares.mean(axis=1), squares.var(axis=(0, 1)), least)
     cube_root = np.cbrt(squares.mean(axis=(0, 1)))  # of a chi-square, is nearly Normal
     edge = -special.ndtri(TAIL)
+    spread = (cube_root - 1 + 2 / (9 * size)) * np.sqrt(9 * size / 2)
+    # Each test, under the words for a result that is too low and for one that is too high.
     tests = {
         ("the mean of {} is too low", "the mean of {} is too high"): means.mean(axis=0) / error,
-        ("the spread of {} is too narrow", "the spread of {} is too wide"): (
-            (cube_root - 1 + 2 / (9 * size)) * np.sqrt(9 * size / 2)
-        ),
-        ("the lower tail of {} is too light", "the lower tail of {} is too heavy"): _tail(
-            z < -edge, n
-        ),
-        ("the upper tail of {} is too light", "the upper tail of {} is too heavy"): _tail(
-            z > edge, n
-        ),
+        ("the spread of {} is too narrow", "the spread of {} is too wide"): spread,
     }
+    for side, outside in (("lower", z < -edge), ("upper", z > edge)):
+        tail = f"the {side} tail of {{}} is too"
+        tests[f"{tail} light", f"{tail} heavy"] = _tail(outside, n, least)
     subjects = [np.arange(k)[None]] * len(tests)
     if joint and k > 1:
         tests[("the dependence between {} and {} is wrong",) * 2], pairs = _products(z)

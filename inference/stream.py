@@ -1,0 +1,91 @@
+"""Posteriors of data that arrive in batches."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from tqdm import tqdm
+
+from conjugant.inference.exact import exact
+from conjugant.inference.posterior import Posterior
+from conjugant.models.errors import DataError
+from conjugant.models.reading.frames import is_tabular
+
+
+class _Span(NamedTuple):
+    """The statistics of the batches from ``first`` to ``last``."""
+
+    first: int
+    last: int
+    stats: Any
+
+    def merge(self, later: "_Span") -> "_Span":
+        with naming(f"Joining batch {later.first} to those before it"):
+            return _Span(self.first, later.last, self.stats.merge(later.stats))
+
+
+@contextmanager
+def naming(part: str) -> Iterator[None]:
+    """Say in which ``part`` of the data an error lies."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"{part}: {error}") from None
+
+
+def _arguments(batch: Any) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
+    if not isinstance(batch, tuple):
+        return (batch,), {}
+    return (batch[:-1], batch[-1]) if batch[1:] and isinstance(batch[-1], dict) else (batch, {})
+
+
+def stream(
+    model: Any, batches: Iterable[Any], *, progress: bool | None = None, **options: Any
+) -> Any:
+    """The posterior that one fit of all the ``batches`` gives, with one in memory at a time.
+
+    Parameters
+    ----------
+    model
+        A model, or a posterior to continue from.
+    batches
+        Each is the model's data argument, or a tuple of its arguments. A tuple may end in a dict
+        of keywords for that batch, as in ``(y, {"by": group})``. Errors count batches from 0.
+    progress
+        Whether to show a progress bar after two seconds. By default, only on a terminal.
+    **options
+        Keywords for every batch, such as ``missing="drop"``.
+
+    Examples
+    --------
+    >>> import conjugant as cj
+    >>> cj.stream(cj.Coin(), iter([[1, 0, 1], [1], [0, 1]])).n
+    6.0
+    """
+    if is_tabular(batches) and hasattr(batches, "shape"):
+        raise DataError("batches is one frame: pass it to cj.exact, or give an iterable of frames.")
+    earlier = model if isinstance(model, Posterior) else None
+    like, spans = earlier, []
+    hidden = None if progress is None else not progress
+    for number, batch in enumerate(
+        tqdm(batches, unit="batch", delay=2, leave=False, disable=hidden)
+    ):
+        data, keywords = _arguments(batch)
+        with naming(f"Batch {number}"):
+            if like is None:
+                like = exact(model, *data, **options, **keywords)
+                spans.append(_Span(0, 0, like.stats))
+            else:
+                spans.append(
+                    _Span(number, number, like.statistics_of(*data, **options, **keywords))
+                )
+        # Merge equals with equals, as a binary counter does. Statistics that grow, such as a
+        # vocabulary, are then copied log n times and not n, and rounding errors add up as slowly.
+        while spans[1:] and spans[-1].last - spans[-1].first == spans[-2].last - spans[-2].first:
+            spans[-2:] = [spans[-2].merge(spans[-1])]
+    if like is None or not spans:
+        return exact(model) if earlier is None else earlier
+    while spans[1:]:
+        spans[-2:] = [spans[-2].merge(spans[-1])]
+    whole = spans[0] if earlier is None else _Span(-1, -1, earlier.stats).merge(spans[0])
+    return type(like)(like.model, whole.stats)

@@ -1,0 +1,81 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from conjugant.inference import parallel
+from conjugant.inference.statistics import scan as module
+from conjugant.inference.statistics.scan import scan
+from conjugant.models.reading.columns import unit_weights
+
+
+@pytest.fixture
+def routes(monkeypatch):
+    """The passes that are made, with three threads and small blocks."""
+    taken = []
+    monkeypatch.setattr(parallel, "CELLS_PER_THREAD", 1000)
+    monkeypatch.setattr(parallel, "cores", lambda: 3)
+    monkeypatch.setattr(module, "BLOCK_CELLS", 1000)
+    for name in ("gram", "sparse_gram", "householder"):
+        real = getattr(module._Rows, name)
+        monkeypatch.setattr(
+            module._Rows, name, lambda *a, name=name, real=real: taken.append(name) or real(*a)
+        )
+    return taken
+
+
+def assert_moments(moments, Z, weights, rtol):
+    """Against Gram-Schmidt in extended precision, whose diagonal is the part that is hard."""
+    Z, weights = Z.astype(np.longdouble), weights.astype(np.longdouble)
+    mean = weights @ Z / weights.sum()
+    Q, R = (Z - mean) * np.sqrt(weights)[:, None], np.zeros((Z.shape[1],) * 2, np.longdouble)
+    for j in range(len(R)):
+        R[j, j:] = Q[:, j] @ Q[:, j:] / np.sqrt(Q[:, j] @ Q[:, j])
+        Q[:, j + 1 :] -= np.outer(Q[:, j] / R[j, j], R[j, j + 1 :])
+    np.testing.assert_allclose(moments.mean, mean.astype(float), rtol=1e-11)
+    np.testing.assert_allclose(np.abs(np.diag(moments.root)), np.diag(R).astype(float), rtol=rtol)
+
+
+@pytest.mark.parametrize(
+    ("noise", "route", "rtol"),
+    [(1, ["gram"], 1e-12), (1e-4, ["gram", "gram"], 1e-10), (1e-8, ["gram", "householder"], 1e-7)],
+)
+def test_a_near_perfect_fit_takes_a_route_that_keeps_its_digits(rng, routes, noise, route, rtol):
+    X, weights = rng.normal(5, size=(3001, 3)), rng.integers(0, 3, size=3001).astype(float)
+    y = X.sum(axis=1, keepdims=True) + noise * rng.normal(size=(3001, 1))
+    assert_moments(scan([X, y], weights), np.hstack([X, y]), weights, rtol)
+    assert routes == route
+
+
+@pytest.mark.parametrize(
+    ("offset", "route"), [(0, ["sparse_gram"]), (1e6, ["sparse_gram", "gram"])]
+)
+def test_sparse_columns_are_filled_in_only_if_they_must_be_centred(rng, routes, offset, route):
+    X, weights = (
+        sparse.random_array((3000, 4), density=0.1, format="csr", rng=rng),
+        rng.random(3000),
+    )
+    y = offset + rng.normal(size=(3000, 1))
+    assert_moments(scan([X, y], weights), np.hstack([X.toarray(), y]), weights, 1e-10)
+    assert routes == route
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_squares_that_leave_the_range_of_floats_do_no_harm(rng, unit):
+    Z = rng.normal(3, size=(5000, 2))
+    scaled, plain = (scan([k * Z], unit_weights(5000)) for k in (unit, 1))
+    np.testing.assert_allclose(np.abs(scaled.root) / unit, np.abs(plain.root), rtol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_fit_does_not_copy_its_input(dtype):
+    import conjugant as cj
+
+    X, y = np.random.default_rng(0).random((1_000_000, 10), dtype), np.arange(1e6)
+    cj.exact(cj.LinearRegression(), X[:9], y[:9])
+    tracemalloc.start()
+    cj.exact(cj.LinearRegression(), X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**20 * (1 + parallel.cores())
