@@ -10,7 +10,8 @@ import numpy as np
 
 from conjugant.models.base import Program
 
-_tracing = threading.Lock()  # NumPyro has one stack of handlers for all threads
+#: Held while a program runs, since NumPyro has one stack of handlers for all threads.
+tracing = threading.RLock()
 
 
 def compile_once(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -26,7 +27,7 @@ def compile_once(*static: str) -> Callable[[Callable[..., Any]], Callable[..., A
             function, structure, constants = skeleton
             leaves = [c if a is None else a for a, c in zip(arrays, constants, strict=True)]
             arguments = jax.tree.unflatten(structure, leaves)
-            with _tracing:
+            with tracing:
                 return f(partial(function, **arguments), *args, **kwargs)
 
         @wraps(f)

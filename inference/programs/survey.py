@@ -1,0 +1,107 @@
+"""The names and shapes of a function's sites, found without computing anything."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from numpyro import handlers
+
+from conjugant.inference.checking.compiled import tracing
+from conjugant.inference.labelling import Axes
+from conjugant.inference.programs.calls import Call
+from conjugant.models.errors import DataError, NotConjugateError
+
+
+def not_conjugate(site: str, reason: str) -> NotConjugateError:
+    """The refusal of one site. ``reason`` is a clause about it."""
+    return NotConjugateError(
+        f"No exact posterior is known for site {site!r}: {reason}. Sample the program with cj.nuts."
+    )
+
+
+class Outline(NamedTuple):
+    """A sample site: the shape of its value, and the plate over each axis, counted from the end."""
+
+    shape: tuple[int, ...]
+    observed: bool
+    discrete: bool
+    enumerable: bool
+    plates: dict[int, str]
+
+
+@contextmanager
+def in_float64() -> Iterator[None]:
+    """The context in which a user's function runs: double precision, and one thread at a time."""
+    with tracing, jax.enable_x64(True):
+        yield
+
+
+def _is_discrete(fn: Any) -> bool:
+    try:
+        return bool(fn.support.is_discrete)
+    except NotImplementedError:
+        return False
+
+
+def _placeholder(site: dict[str, Any]) -> Any:
+    if site["type"] == "plate" and site["value"] is None:
+        raise DataError(
+            f"The plate {site['name']!r} draws a subsample, so the program has no one posterior: "
+            "remove its subsample_size."
+        )
+    if site["type"] != "sample" or site["is_observed"]:
+        return None
+    shape = site["kwargs"]["sample_shape"] + site["fn"].shape()
+    return jnp.zeros(shape, int if _is_discrete(site["fn"]) else float)
+
+
+def survey(call: Callable[[], None]) -> dict[str, Outline]:
+    """The sample sites, in the order in which the function reaches them."""
+    found = {}
+
+    def run() -> None:
+        trace = handlers.trace(handlers.substitute(call, substitute_fn=_placeholder)).get_trace()
+        for name, site in trace.items():
+            if site["type"] == "sample":
+                fn = site["fn"]
+                found[name] = Outline(
+                    jnp.shape(site["value"]),
+                    site["is_observed"],
+                    _is_discrete(fn),
+                    fn.has_enumerate_support,
+                    {plate.dim - fn.event_dim: plate.name for plate in site["cond_indep_stack"]},
+                )
+
+    with in_float64():
+        jax.eval_shape(run)
+    return found
+
+
+def bind(
+    function: Callable[..., Any], data: Any, options: Mapping[str, Any]
+) -> tuple[Call, dict[str, Outline]]:
+    """A function with its arguments, and its sites."""
+    try:
+        call = Call.of(function, data, options, columns=True)
+        return call, survey(call)
+    except (AttributeError, TypeError, ValueError) as error:
+        try:  # the function may want its lists and series as they came, as in y.to_numpy()
+            call = Call.of(function, data, options, columns=False)
+            return call, survey(call)
+        except Exception:
+            raise error from None
+
+
+def axes_of(sites: Mapping[str, Outline]) -> Axes:
+    """An axis has the name of its plate, or else ArviZ's default name. Its labels count from 0."""
+    sizes = dict.fromkeys(("chain", "draw", *sites), -1)
+    axes: Axes = {}
+    for name, site in sites.items():
+        axes[name] = {}
+        for axis, size in enumerate(site.shape):
+            plate = site.plates.get(axis - len(site.shape))
+            named = plate is not None and sizes.setdefault(plate, size) == size
+            axes[name][plate if plate and named else f"{name}_dim_{axis}"] = range(size)
+    return axes
