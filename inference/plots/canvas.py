@@ -8,7 +8,7 @@ from typing import Any
 
 import matplotlib.figure
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 # Okabe and Ito's colours. Curves differ in their dashes too, so that colour is never the only cue.
 BLUE, SKY, RED, GREY, INK = "#0072B2", "#56B4E9", "#D55E00", "#767676", "#1a1a1a"
@@ -74,6 +74,8 @@ def few_ticks(axes: Axes) -> None:
     if axes.get_xscale() == "linear":
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         axes.ticklabel_format(axis="x", scilimits=(-3, 5))
+    else:
+        axes.xaxis.set_major_locator(LogLocator(numticks=6))
 
 
 def legend(figure: Figure) -> Figure:

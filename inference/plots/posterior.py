@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from conjugant.inference.posterior import Posterior
 
 MOST_PANELS = 12
-#: To take in the prior and the likelihood, a panel grows by at most this many posterior widths.
-REACH = 2.0
+#: To take in the prior and the likelihood, a panel grows by at most this many posterior widths,
+#: and by more where the two are in conflict.
+REACH, CONFLICT_REACH = 2.0, 12.0
 
 
 def plot_posterior(posterior: "Posterior", parameters: Any) -> Figure:
@@ -49,16 +50,16 @@ def _draw(axes: Axes, posterior: Distribution, prior: Distribution | None) -> No
     if prior is not None:
         window = _with_causes(own, posterior, prior)
     window = window.widened(0.03, posterior)
-    x = window.grid()
+    x = np.union1d(window.grid(), own.grid(100))
     density = window.density(posterior, x)
-    top = ceiling(density)
+    top = ceiling(own.density(posterior, own.grid()))
     if prior is not None:
         before = window.density(prior, x)
         axes.plot(x, before, color=GREY, ls=":", lw=2, label="prior", zorder=4)
         shape = _likelihood(posterior, prior, x)
         label = "scaled likelihood (posterior / prior)"
-        axes.plot(x, top * shape / ceiling(shape), color=RED, ls="--", label=label, zorder=3)
-        top = np.clip(ceiling(before), top, 2 * top)
+        axes.plot(x, top * shape, color=RED, ls="--", label=label, zorder=3)
+        top = np.clip(ceiling(window.density(prior, window.grid())), top, 2 * top)
     axes.plot(x, density, color=BLUE, lw=2, label="posterior")
     low, high = posterior.interval(0.95)
     inside = (low <= x) & (x <= high)
@@ -77,10 +78,14 @@ def _likelihood(posterior: Distribution, prior: Distribution, x: Array) -> Array
 
 def _with_causes(own: Window, posterior: Distribution, prior: Distribution) -> Window:
     """The window that also holds the prior and the likelihood's peak, where they are near."""
-    window, limit = own, own.widened(REACH, posterior)
     low, high = own.position(np.array(prior.interval(0.99)))
-    if limit.low <= low and high <= limit.high and high - low < 1.5 * own.width:
-        window = window.including(low, high)
+    window, reach = own, REACH
+    if high - low < 1.5 * own.width:  # a prior this firm may be in conflict with the data
+        apart = abs(low + high - own.low - own.high) / 2
+        reach = float(np.clip(3 * apart / own.width, REACH, CONFLICT_REACH))
+        if apart < reach * own.width:
+            window = own.including(low, high)
+    limit = own.widened(reach, posterior)
     x = limit.grid()
     shape = _likelihood(posterior, prior, x)
     if shape.min() < 0.05 and (shape >= 0.02).any():

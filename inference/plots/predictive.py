@@ -45,7 +45,7 @@ def plot_predictive(distribution: Distribution, x: Any, data: Any) -> Figure:
     if columns < quantiles.shape[-1]:
         heading.append(f"Showing the first {columns} of {quantiles.shape[-1]:,} columns.")
     if grouped and shape[0] > MOST_GROUPS:
-        heading.append(f"Showing {MOST_GROUPS} of {shape[0]:,}, from the lowest median up.")
+        heading.append(f"Showing {MOST_GROUPS} of {shape[0]:,}, evenly spaced by their medians.")
     height = 0.9 + 0.24 * min(shape[0], MOST_GROUPS) if grouped else 3.0 if columns == 1 else 2.2
     figure, cells = page(columns, height, heading)
     for column, cell in enumerate(cells):

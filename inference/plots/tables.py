@@ -1,6 +1,7 @@
 """The tables of posteriors and reports, cut to a size that can be read, as text cells."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -36,18 +37,20 @@ def number(value: float, spread: float) -> str:
     return f"{value:.{min(max(size - place, 2), 15)}e}"
 
 
-def _exact(marginal: Distribution) -> tuple[list[float], float]:
-    """The four figures, and a spread that exists even where the sd does not."""
+def _cells(marginal: Distribution, more: Sequence[float] = ()) -> list[str]:
+    """The four exact figures and any ``more``, all to the same place."""
     sd, (low, high) = marginal.sd(), marginal.interval(0.95)
-    return [marginal.mean(), sd, low, high], sd if np.isfinite(sd) else (high - low) / 4
+    spread = sd if np.isfinite(sd) else (high - low) / 4
+    positive = marginal.support[0] >= 0  # then a small value keeps two digits of its own
+    return [
+        number(value, min(spread, 10 * value) if positive else spread)
+        for value in (marginal.mean(), sd, low, high, *more)
+    ]
 
 
 def posterior_table(posterior: "Posterior", most: int) -> Table:
     choice, marginals = clearest(posterior.labelled, None, most), posterior.family.marginals()
-    rows = []
-    for site, at, label in choice.entries:
-        figures, spread = _exact(marginals[site].entry(*at))
-        rows.append((label, [number(value, spread) for value in figures]))
+    rows = [(label, _cells(marginals[site].entry(*at))) for site, at, label in choice.entries]
     return Table({"": FIGURES}, rows, choice.note)
 
 
@@ -59,15 +62,13 @@ def report_table(report: "Report", most: int) -> Table:
     choice = furthest(report.target, report.draws, None, most)
     marginals, rows = report.target.family.marginals(), []
     for site, at, label in choice.entries:
-        figures, spread = _exact(marginals[site].entry(*at))
         draws = report.draws[site][(..., *at)]
         chains, length = draws.shape
+        figures = [math.nan] * 4
         if draws.size > 1:
-            figures += [draws.mean(), draws.std(ddof=1), *np.quantile(draws, [0.025, 0.975])]
-        else:
-            figures += [math.nan] * 4
+            figures = [draws.mean(), draws.std(ddof=1), *np.quantile(draws, [0.025, 0.975])]
         moving = length >= 4 and np.ptp(draws) > 0
         ess = f"{float(array_stats.ess(draws)):.0f}" if moving else "nan"
         r_hat = f"{float(array_stats.rhat(draws)):.3f}" if moving and chains > 1 else "nan"
-        rows.append((label, [*(number(value, spread) for value in figures), ess, r_hat]))
+        rows.append((label, [*_cells(marginals[site].entry(*at), figures), ess, r_hat]))
     return Table({"exact": FIGURES, report.sampler: (*FIGURES, "ess", "r_hat")}, rows, choice.note)

@@ -11,7 +11,7 @@ from conjugant.inference.plots.canvas import few_ticks
 from conjugant.models.types import Array
 
 POINTS = 400
-#: A positive parameter whose quartiles differ by more than this factor gets a logarithmic axis.
+#: A positive parameter gets a logarithmic axis if its upper quantiles differ by this factor.
 LOG_RATIO = 100
 #: The ends of a logarithmic axis.
 LEAST, GREATEST = 1e-100, 1e100
@@ -29,7 +29,7 @@ class Window:
     def around(cls, distribution: Distribution) -> Self:
         """Nearly all of the mass, less the far end of a heavy tail."""
         q = distribution.quantile([0.0005, 0.25, 0.75, 0.9995])
-        log = bool(distribution.support[0] >= 0 and q[2] / LOG_RATIO > q[1])
+        log = bool(distribution.support[0] >= 0 and np.any(q[2:] / LOG_RATIO > q[1:3]))
         axis = cls(0, 0, log)
         return cls(*axis._bulk(*axis.position(q)), log)
 
