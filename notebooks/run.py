@@ -38,6 +38,8 @@ def execute(notebook: nbformat.NotebookNode, folder: Path) -> None:
         "JAX_COMPILATION_CACHE_DIR": str(FOLDER.parent / ".cache/jax"),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         **os.environ,
+        # Importing NumPyro in a kernel without ipywidgets warns of progress bars, unused here.
+        "PYTHONWARNINGS": "ignore:IProgress not found",
         "MPLBACKEND": "module://matplotlib_inline.backend_inline",
     }
     # With no folders of kernels to search, "python3" is the running interpreter.
