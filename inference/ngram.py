@@ -79,9 +79,12 @@ class NGramPosterior(Posterior):
         return self.smoothing.outcomes
 
     @property
-    def concentrations(self) -> dict[int, tuple[float, float]]:
-        """For each order, the (a, b) of its prior's concentration, a × (distinct followers)ᵇ."""
-        return {level.layout.width: (level.a, level.b) for level in self.smoothing.levels}
+    def hyperparameters(self) -> "pd.DataFrame":
+        """Each order's concentration, ``a`` × (distinct followers)^``b``, and its ``discount``."""
+        levels = self.smoothing.levels
+        orders = pd.Index([level.layout.width for level in levels], name="order")
+        values = [(level.a, level.b, level.discount) for level in levels]
+        return pd.DataFrame(values, orders, ["a", "b", "discount"])
 
     # One context at a time.
 

@@ -18,7 +18,8 @@ from conjugant.models.ngram import ngram
 from conjugant.models.ngram_prior import Smoothing
 from conjugant.models.types import Array
 
-CELLS = "1st", "2nd", "3rd", "rest"
+#: The rest comes first: it can be nearly empty, and floats resolve a share near 0, not near 1.
+CELLS = "rest", "1st", "2nd", "3rd"
 #: There are fewer cells if one would otherwise have less concentration than this.
 LEAST_CONCENTRATION = 0.5
 
@@ -79,11 +80,12 @@ class Lumps:
 
     def surrogate(self) -> Surrogate:
         size, cells = self.prior.shape
-        axes = {"context": self.labels, "cell": [*CELLS[: cells - 1], CELLS[-1]]}
-        coverage = (
-            f"{size:,} of {max(len(self.smoothing.top.contexts), 1):,} contexts, with the rarest "
-            f"and commonest, each with its {self.smoothing.size:,} outcomes in {cells} cells"
-        )
+        axes = {"context": self.labels, "cell": CELLS[:cells]}
+        seen = len(self.smoothing.top.contexts)
+        which = f"{size:,} of {seen:,} contexts, with the rarest and commonest"
+        if size >= seen:
+            which = "every context that occurred" if seen else "the start of a sentence"
+        coverage = f"{which}, and the {self.smoothing.size:,} outcomes lumped into {cells} cells"
         target = Labelled(self.family, {"theta": axes})
         return Surrogate(on_counts(self.prior, self.counts), target, coverage)
 
@@ -109,7 +111,9 @@ def _lump(smoothing: Smoothing, context: list[int], cells: int) -> tuple[str, Ar
     ranked = np.argsort(-(prior + counts), kind="stable")
     starts = cut((prior + counts)[ranked], cells)
     cell = np.empty(smoothing.size, np.int8)
-    cell[ranked] = np.repeat(np.arange(cells), np.diff(starts, append=smoothing.size))
+    cell[ranked] = np.repeat(
+        np.arange(1, cells + 1) % cells, np.diff(starts, append=smoothing.size)
+    )
     names = (
         smoothing.outcomes[ranked[start]] + (f" +{size - 1}" if size > 1 else "")
         for start, size in zip(starts, np.diff(starts), strict=False)

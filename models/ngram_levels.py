@@ -1,7 +1,9 @@
-"""One order of a smoothed language model, and the tuning of its concentration.
+"""One order of a smoothed language model.
 
 p(w | h) = (count(h, w) + αₕ p(w | h without its oldest word)) / (count(h) + αₕ)
 αₕ = a × (distinct followers of h)ᵇ
+
+An order that only centres the prior of a higher one also moves a discount from each count to αₕ.
 """
 
 from collections.abc import Sequence
@@ -14,16 +16,15 @@ import numpy as np
 from conjugant.models.ngram_keys import Layout, find, runs
 from conjugant.models.types import Array
 
-#: Tuning scores every count up to this many n-grams, and as many evenly spaced counts beyond it.
-MOST_LEFT_OUT = 2**14
-#: A weak Normal prior on (log a, b), at Witten and Bell's rule, which decides on tiny corpora.
-CENTRE, SPREAD = np.array([0.0, 1.0]), np.array([1.0, 0.5])
-BOUNDS = (np.log(0.01), np.log(1e6)), (-1.0, 3.0)
-
 
 def blend(count: Array, total: Array, alpha: Array, centre: Array) -> Array:
     """The posterior mean of a Dirichlet with concentration ``alpha`` and mean ``centre``."""
     return (count + alpha * centre) / (total + alpha)
+
+
+def concentration(followers: Array, a: float, b: float, discount: float) -> Array:
+    """αₕ. A context that never occurred has the a of one follower."""
+    return a * (followers + (followers == 0)) ** b + discount * followers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +39,8 @@ class Level:
         (contexts,): the sorted keys of the contexts that occurred, and their counts.
     starts
         (contexts + 1,): where each context's n-grams start.
+    discount
+        What each count has already given up to αₕ.
     fitted
         The level whose followers set αₕ, if it is not this one.
     """
@@ -50,6 +53,7 @@ class Level:
     starts: Array
     a: float = 1.0
     b: float = 0.0
+    discount: float = 0.0
     fitted: "Level | None" = None
 
     @classmethod
@@ -87,10 +91,17 @@ class Level:
         return float(total), int(followers), int(start)
 
     def alpha(self, context: Sequence[Array], followers: Array) -> Array:
-        """The prior's concentration. A context that never occurred has that of one follower."""
+        """The prior's concentration, for contexts with these numbers of followers."""
         if self.fitted is not None:
             followers = self.fitted.context(context)[1]
-        return self.a * (followers + (followers == 0)) ** self.b
+        return concentration(followers, self.a, self.b, self.discount)
+
+    def with_prior(self, a: float, b: float, discount: float = 0.0) -> Self:
+        """A level that has no prior yet, with this one."""
+        if not discount:
+            return replace(self, a=a, b=b)
+        counts, totals = self.counts - discount, self.totals - discount * np.diff(self.starts)
+        return replace(self, counts=counts, totals=totals, a=a, b=b, discount=discount)
 
     def followers(self, context: Sequence[int], size: int) -> Array:
         """The counts (size,) of all the outcomes of one context."""
@@ -98,49 +109,3 @@ class Level:
         span, counts = slice(start, start + distinct), np.zeros(size)
         counts[self.layout.column(self.keys[span], self.layout.width - 1)] = self.counts[span]
         return counts
-
-    def tuned(self, lower: Sequence["Level"], base: Array) -> Self:
-        """This level, with the a and b that best predict each count from all the others."""
-        from scipy.optimize import minimize
-
-        if not len(self.keys):
-            return self
-        keys, weights = self.keys, self.counts
-        if len(keys) > MOST_LEFT_OUT:
-            cumulative = np.cumsum(self.counts)
-            step = cumulative[-1] / MOST_LEFT_OUT
-            keys = keys[cumulative.searchsorted((np.arange(MOST_LEFT_OUT) + 0.5) * step)]
-            weights = np.full(MOST_LEFT_OUT, step)
-        gram = self.layout.unpack(keys)
-        count, total, followers, gone = self._without(gram, True)
-        centre = _left_out(lower, base, gram, gone)
-        logs, size = np.log(followers), max(weights.sum(), 1)
-
-        def loss(x: Array) -> tuple[float, Array]:
-            alpha = np.exp(x[0] + x[1] * logs)
-            p = blend(count, total, alpha, centre)
-            slope = weights * alpha * (centre / p - 1) / (total + alpha)
-            z = (x - CENTRE) / SPREAD
-            gradient = z / SPREAD - [slope.sum(), (slope * logs).sum()]
-            return (z @ z / 2 - (weights * np.log(p)).sum()) / size, gradient / size
-
-        log_a, b = minimize(loss, CENTRE, jac=True, method="L-BFGS-B", bounds=BOUNDS).x
-        return replace(self, a=float(np.exp(log_a)), b=float(b))
-
-    def _without(self, gram: Sequence[Array], out: Array) -> tuple[Array, Array, Array, Array]:
-        """Count, total and followers with one count ``out``, and whether that was the last."""
-        count, (total, followers, _) = self.count(gram), self.context(gram[:-1])
-        removed, gone = np.minimum(count, 1) * out, (count <= 1 + 1e-9) & out
-        return count - removed, total - removed, np.maximum(followers - gone, 1), gone
-
-
-def _left_out(levels: Sequence[Level], base: Array, gram: Sequence[Array], out: Array) -> Array:
-    """The probability of each n-gram, with one count taken away where ``out``."""
-    terms = []
-    for level in reversed(levels):  # a lower order loses a count when an n-gram above it is gone
-        count, total, followers, out = level._without(gram, out)
-        terms.append((count, total, level.a * followers**level.b))
-    p = base[gram[-1]]
-    for term in reversed(terms):
-        p = blend(*term, p)
-    return p

@@ -12,6 +12,7 @@ from conjugant.models.errors import DataError
 from conjugant.models.ngram_counts import GramCounts
 from conjugant.models.ngram_keys import Layout, tally
 from conjugant.models.ngram_levels import Level, blend
+from conjugant.models.ngram_tuning import ONCE, tuned
 from conjugant.models.reading.tokens import BOUNDARY, END, FIRST, OTHER, START, UNKNOWN
 from conjugant.models.types import Array
 
@@ -55,11 +56,11 @@ class Smoothing:
             levels.insert(0, Level.of(layout, keys[first:], before[first:]))
         # Good and Turing: the outcomes never seen are as likely as those seen once.
         seen = levels[0].followers((), size)
-        once, unseen = np.count_nonzero((seen > 0) & (seen <= 1 + 1e-9)), seen == 0
+        once, unseen = np.count_nonzero((seen > 0) & (seen <= ONCE)), seen == 0
         pseudo = 1 / size + unseen * (once / max(unseen.sum(), 1))
         base, levels[0] = pseudo / pseudo.sum(), replace(levels[0], a=float(pseudo.sum()))
         for k in range(1, len(levels)):
-            levels[k] = levels[k].tuned(levels[:k], base)
+            levels[k] = tuned(levels[k], levels[:k], base, discounted=k < len(levels) - 1)
         return cls(vocabulary, base, tuple(levels))
 
     def with_counts(self, counts: GramCounts) -> Self:
