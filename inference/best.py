@@ -169,10 +169,14 @@ def compete(theta: Any, minimize: bool = False) -> tuple[Array, Array]:
     theta = entries(theta, first)
     if bounded := isinstance(theta, Beta):
         centres, scales, spreads = np.log(theta.a / theta.b), on_line(theta).sd(), theta.sd()
-    else:  # measured from the leader, so that a large common offset costs no digits
-        theta = replace(theta, loc=theta.loc - theta.loc.max())
+    else:
         centres, scales, spreads = theta.loc, theta.scale, theta.scale
-    mean, leader = theta.mean(), np.argmax(centres)
+    # Nothing wins far below this group's mass, so any spike that matters is near it.
+    leader = np.argmax(centres - 8 * scales)
+    if not bounded:  # measured from there, so that a large common offset costs no digits
+        centres = centres - centres[leader]
+        theta = replace(theta, loc=centres)
+    mean = theta.mean()
     finite = np.isfinite(mean).all()
     unit = spreads[np.argmax(mean + 3 * spreads)] if finite else np.inf
     contest = _Contest(on_line(theta), copies, centres[leader], scales[leader], bounded, unit)

@@ -79,6 +79,11 @@ class CoinPosterior(GroupedPosterior):
         free = self.beta.log_normaliser() - prior.log_normaliser()
         return self.by_group(free - special.xlogy(heads, theta) - special.xlog1py(tails, -theta))
 
+    def fingerprint(self) -> dict[Any, Any]:
+        """What the posteriors of the same flips share, however they are grouped."""
+        totals = self.stats.values.reshape(-1, 3).sum(axis=0)
+        return dict(zip(("heads", "tails", "ways"), totals, strict=True))
+
     def mle(self) -> Sites:
         return {"theta": proportions(self.stats.values[..., :2])[..., 0][()]}
 

@@ -79,6 +79,11 @@ class DiePosterior(GroupedPosterior):
     def log_marginal(self) -> float:
         return np.sum(log_beta(self.family.alpha) - log_beta(self.prior.alpha))
 
+    def fingerprint(self) -> dict[Any, Any]:
+        """What the posteriors of the same rolls share, however they are grouped."""
+        totals = np.atleast_2d(self.stats.values).sum(axis=0)
+        return {("face", face): n for face, n in zip(self.faces, totals, strict=True) if n}
+
     def mle(self) -> Sites:
         return {"theta": proportions(self.stats.values)}
 

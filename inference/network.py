@@ -108,6 +108,11 @@ class BayesianNetworkPosterior(Posterior):
     def log_marginal(self) -> float:
         return sum(np.sum(log_beta(a) - log_beta(self.prior[v])) for v, a in self.alpha.items())
 
+    def fingerprint(self) -> dict[Any, Any]:
+        """What the posteriors of the same rows share, whatever their graphs."""
+        totals = {v: x.sum(axis=tuple(range(x.ndim - 1))) for v, x in self.counts.items()}
+        return {(v, self.states[v][k]): n for v in totals for k, n in enumerate(totals[v]) if n}
+
     def mle(self) -> Sites:
         """Ratios of counts: nan in a row whose setting of the parents never occurred."""
         return {self.model.sites[v]: proportions(table) for v, table in self.counts.items()}

@@ -56,9 +56,12 @@ class Query:
         """From a dict of states, or from a frame, whose other columns are ignored."""
         require_node(graph, node, "node")
         given = {} if given is None else given
+        if frames.index_of(given) is not None and given.ndim == 1:  # one row of a pandas frame
+            given = given.to_dict()
+        for name in given if isinstance(given, Mapping) else ():
+            require_node(graph, name, "A key of given")
         if isinstance(given, Mapping) and all(isinstance(x, Hashable) for x in given.values()):
             for name, state in given.items():
-                require_node(graph, name, "A key of given")
                 if name == node:
                     raise DataError(f"{node!r} is both asked for and given: drop it from given.")
                 if plain(state) not in dict.fromkeys(states[name]):

@@ -29,10 +29,17 @@ def entries(distribution: D, index: Any) -> D:
     return replace(distribution, labels=None, **chosen)
 
 
-def _lower_tail(a: Array, b: Array, t: Array) -> Array:
-    """P(logit θ ≤ t), accurate for t ≤ 0."""
-    tail = special.betainc(a, b, special.expit(np.maximum(t, -FAR)))
-    return tail * np.exp(a * np.minimum(t + FAR, 0)) if np.any(t < -FAR) else tail
+def _logit_cdf(a: Array, b: Array, t: Array) -> Array:
+    """P(logit θ ≤ t), from θ or from 1 − θ, whichever is the smaller and so keeps its digits."""
+    a, b = np.where(t <= 0, a, b), np.where(t <= 0, b, a)
+    x = np.broadcast_to(special.expit(-np.minimum(np.abs(t), FAR)), a.shape)
+    tail = special.betainc(a, b, x)
+    if np.any(beyond := np.maximum(np.abs(t) - FAR, 0)):
+        tail = tail * np.exp(-a * beyond)
+    cdf = np.where(t <= 0, tail, 1 - tail)
+    if np.any(lost := (t > 0) & (cdf < 1e-3) & (beyond == 0)):
+        cdf[lost] = special.betaincc(a[lost], b[lost], x[lost])
+    return cdf
 
 
 def _lower_quantile(a: Array, b: Array, q: Array) -> Array:
@@ -57,18 +64,11 @@ class LogitBeta(Distribution):
         t = _lower_quantile(self.a, self.b, q)
         return np.where(t < 30, t, np.fmin(t, -_lower_quantile(self.b, self.a, 1 - q)))
 
-    def _near_tail(self, x: Array) -> Array:
-        """The mass beyond x, on the side away from 0."""
-        a, b = np.where(x <= 0, self.a, self.b), np.where(x <= 0, self.b, self.a)
-        return _lower_tail(a, b, -np.abs(x))
-
     def _cdf(self, x: Array) -> Array:
-        tail = self._near_tail(x)
-        return np.where(x <= 0, tail, 1 - tail)
+        return _logit_cdf(self.a, self.b, x)
 
     def _sf(self, x: Array) -> Array:
-        tail = self._near_tail(x)
-        return np.where(x <= 0, 1 - tail, tail)
+        return _logit_cdf(self.b, self.a, -x)
 
     def _log_prob(self, x: Array) -> Array:
         """Measured from the mode, log(a / b), so that no terms of the size of a + b cancel."""

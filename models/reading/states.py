@@ -28,14 +28,22 @@ def states(values: Any, name: str, levels: Levels | None, keyword: str) -> Colum
     """One state for each row, as :func:`labels` reads it. ``keyword`` is what declares them."""
     column = _from_bytes(values, name, levels)
     if column is None:
-        column = labels(values, name, levels)
+        known = declared_levels(values) if levels is None else levels
+        column = labels(_decoded(values), name, known)
     return column if column.declared else _discrete(column, keyword)
+
+
+def _decoded(values: Any) -> Any:
+    """An Arrow or Polars dictionary as its labels, since it may list some that no row has."""
+    array = values.to_arrow() if hasattr(values, "to_arrow") else values
+    kind = getattr(array, "type", None)
+    return array.cast(kind.value_type) if hasattr(kind, "index_type") else values
 
 
 def _discrete(column: Column, keyword: str) -> Column:
     """Refuse undeclared states that are measurements, or numbers with a stray cell of text."""
     found, declare = column.levels or (), f"or list the labels in {keyword}="
-    if found and isinstance(found[0], float):
+    if found and isinstance(found[-1], float):
         fractions = np.count_nonzero(np.modf(np.array(found, dtype=float))[0])
         if fractions > MOST_FRACTIONS:
             raise DataError(
@@ -47,7 +55,7 @@ def _discrete(column: Column, keyword: str) -> Column:
             raise refuse(column.name, [row], infinite, "be finite")
         if not fractions and column.values.min() < 0:  # integers, which a gap turned into floats
             return replace(column, levels=tuple(map(int, found)))  # type: ignore[arg-type]
-    elif found and isinstance(found[0], str) and is_number(found[len(found) // 2]):
+    elif found and isinstance(found[0], str) and any(map(is_number, found[:: len(found) // 9 + 1])):
         text = [code for code, level in enumerate(found) if not is_number(level)]
         if 0 < 2 * len(text) < len(found):
             row = np.argmax(np.isin(column.values, text))
@@ -58,8 +66,11 @@ def _discrete(column: Column, keyword: str) -> Column:
 
 def _from_bytes(values: Any, name: str, levels: Levels | None) -> Column | None:
     """The column, or None where the general reader must make it, or name the row at fault."""
-    shape = getattr(values, "shape", None) or ((len(values),) if is_tabular(values) else ())
-    if len(shape) != 1 or shape[0] < LEAST_ROWS or (small := _as_bytes(values)) is None:
+    shape = (len(values),) if hasattr(values, "null_count") and hasattr(values, "type") else ()
+    shape = getattr(values, "shape", shape)
+    if len(shape) != 1 or shape[0] < LEAST_ROWS or isinstance(values, np.ma.MaskedArray):
+        return None
+    if (small := _as_bytes(values)) is None:
         return None
     codes, found = small
     with suppress(DataError):
@@ -111,9 +122,13 @@ def _arrow(values: Any) -> Bytes | None:
         coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
     except (pa.ArrowException, AttributeError):
         return None
-    if len(coded.dictionary) > MOST_STATES or pa.types.is_temporal(coded.dictionary.type):
+    indices, dictionary, places = coded.indices, coded.dictionary, range(len(coded.dictionary))
+    if len(places) > MOST_STATES and pa.types.is_dictionary(values.type):  # shared with others
+        used = indices.dictionary_encode()
+        indices, places = used.indices, used.dictionary.to_numpy()
+    if len(places) > MOST_STATES or pa.types.is_temporal(dictionary.type):
         return None
-    indices = coded.indices.cast(pa.int8(), safe=False)
+    indices = indices.cast(pa.int8(), safe=False)
     codes = np.asarray(indices.fill_null(-1) if indices.null_count else indices)
     text = codes.tobytes()
-    return codes, {i: x for i, x in enumerate(coded.dictionary.to_pylist()) if i in text}
+    return codes, {i: dictionary[int(at)].as_py() for i, at in enumerate(places) if i in text}

@@ -1,0 +1,139 @@
+"""Coins, dice and A/B tests"""
+
+import numpy as np
+import pandas as pd
+from scipy import integrate, optimize, stats
+
+import conjugant as cj
+from benchmarks.timing import Race
+
+#: Simulation, the usual route, gets about two digits from this many draws. Ours has nine.
+DRAWS = 100_000
+close = np.testing.assert_allclose
+
+
+def interval(heads, n):
+    return stats.beta(1.0 + heads, 1.0 + n - heads).interval(0.95)
+
+
+def die_interval(rolls):
+    counts = rolls.value_counts().sort_index().to_numpy() + 1.0
+    return stats.beta(counts, counts.sum() - counts).interval(0.95)
+
+
+def grouped_mean(flips, by):
+    totals = pd.Series(flips).groupby(by).agg(["sum", "count"])
+    return (1 + totals["sum"]) / (2 + totals["count"])
+
+
+def fits(rng, rows, groups, target):
+    flips, by = rng.random(rows) < 0.3, rng.integers(groups, size=rows)
+    rolls = pd.Series(list("abcdef")).take(rng.integers(6, size=rows))
+    yield Race(
+        f"Coin interval, {rows:,} flips",
+        lambda: cj.exact(cj.Coin(), flips).marginal("theta").interval(),
+        {"NumPy and scipy.stats": lambda: interval(flips.sum(), rows)},
+        target,
+        same=close,
+    )
+    yield Race(
+        f"Coin means, {rows:,} flips in {groups:,} groups",
+        lambda: cj.exact(cj.Coin(), flips, by=by).mean()["theta"],
+        {"pandas groupby": lambda: grouped_mean(flips, by)},
+        target,
+        same=close,
+    )
+    yield Race(
+        f"Die intervals, {rows:,} rolls",
+        lambda: cj.exact(cj.Die(), rolls).marginal("theta").interval(),
+        {"pandas and scipy.stats": lambda: die_interval(rolls)},
+        target,
+        same=close,
+    )
+
+
+def simulated_best(a, b, draws):
+    rng, wins, loss = np.random.default_rng(0), np.zeros(len(a)), np.zeros(len(a))
+    batches = max(draws * len(a) // 10**6, 1)
+    for _ in range(batches):
+        theta = rng.beta(a, b, (draws // batches, len(a)))
+        wins += np.bincount(theta.argmax(axis=1), minlength=len(a))
+        loss += theta.max(axis=1).sum() - theta.sum(axis=0)
+    return np.column_stack([wins, loss]) / wins.sum()
+
+
+def comparisons():
+    post = cj.exact(cj.Coin(), [83, 309], trials=[1124, 3746], by=["A", "B"])
+    a, b = post.beta.a, post.beta.b
+    first, second = stats.beta(a[0], b[0]), stats.beta(a[1], b[1])
+    simulation = f"{DRAWS:,} NumPy draws"
+
+    def simulated(contrast):
+        theta = np.random.default_rng(0).beta(a, b, (DRAWS, 2))
+        return np.quantile(contrast(theta[:, 1], theta[:, 0]), [0.025, 0.975])
+
+    def quadrature():
+        return integrate.quad(lambda x: second.pdf(x) * first.cdf(x), *second.interval(1 - 1e-12))[
+            0
+        ]
+
+    yield Race(
+        "best, 2 groups",
+        post.best,
+        {"scipy quad": quadrature, simulation: lambda: simulated_best(a, b, DRAWS)},
+        1.0,
+        same=lambda ours, theirs: close(ours.loc["B", "p_best"], theirs),
+    )
+    for name, contrast in ("difference", np.subtract), ("lift", lambda x, y: x / y - 1):
+        yield Race(
+            f"interval of a {name}",
+            lambda name=name: getattr(post, name)("B", "A").interval(),
+            {simulation: lambda contrast=contrast: simulated(contrast)},
+            None,
+            same=lambda ours, theirs: close(ours, theirs, rtol=0.03),
+        )
+    yield Race(
+        "tail probability, 2 groups",
+        lambda: post.probability(above=0.08),
+        {"scipy.stats": lambda: stats.beta(a, b).sf(0.08)},
+        1.0,
+        same=close,
+    )
+    yield Race(
+        "Bayes factor, 2 groups",
+        lambda: post.bayes_factor(0.08),
+        {"scipy.stats": lambda: 1 / stats.beta(a, b).pdf(0.08)},
+        1.0,
+        same=close,
+    )
+
+    def solved():
+        def miss(logs):
+            return stats.beta.cdf([0.02, 0.1], *np.exp(logs)) - [0.05, 0.95]
+
+        return np.exp(optimize.fsolve(miss, np.log([3, 50])))
+
+    yield Race(
+        "Beta prior from two quantiles",
+        lambda: cj.Coin.from_quantiles({0.05: 0.02, 0.95: 0.1}),
+        {"scipy fsolve": solved},
+        1.0,
+        same=lambda ours, theirs: close([ours.alpha, ours.beta], theirs, rtol=1e-6),
+    )
+
+
+def races(scale=1.0):
+    rng, groups = np.random.default_rng(0), max(int(100_000 * scale), 3)
+    yield from fits(rng, 100, 3, 1.0)
+    # One pass of NumPy or pandas over the rows, with no checks, is a floor rather than a peer.
+    yield from fits(rng, int(10_000_000 * scale), groups, None)
+    yield from comparisons()
+    trials = rng.integers(500, 5000, groups)
+    heads = rng.binomial(trials, rng.beta(20, 380, groups))
+    post = cj.exact(cj.Coin(), heads, trials=trials, by=np.arange(groups))
+    yield Race(
+        f"best, {groups:,} groups",
+        post.best,
+        {"1,000 NumPy draws": lambda: simulated_best(post.beta.a, post.beta.b, 1000)},
+        same=lambda ours, theirs: close(ours, theirs, atol=0.06),
+    )
