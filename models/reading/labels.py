@@ -1,5 +1,6 @@
 """Labels (classes, groups, faces, states) as integer codes into a tuple of levels."""
 
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -26,6 +27,10 @@ def declare(levels: Iterable[Any], name: str) -> Levels:
     return listed
 
 
+def _spelling(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
+
+
 def sort_levels(levels: Iterable[Any], name: str) -> Levels:
     """Levels that were found in data, sorted. Two spellings of one word are refused."""
     found = list(levels)
@@ -38,10 +43,11 @@ def sort_levels(levels: Iterable[Any], name: str) -> Levels:
         ) from None
     spellings: dict[str, str] = {}
     for level in found if found and isinstance(found[0], str) else ():
-        if (other := spellings.setdefault(level.strip().casefold(), level)) != level:
+        if (other := spellings.setdefault(_spelling(level), level)) != level:
             raise DataError(
-                f"{name} has both {other!r} and {level!r}, which differ only in spaces or case: "
-                "spell them alike, or declare the column categorical with both."
+                f"{name} has both {other!r} and {level!r}, which differ only in spaces, case, "
+                "encoding or a full stop: spell them alike, or declare the column categorical "
+                "with both."
             )
     return tuple(found)
 

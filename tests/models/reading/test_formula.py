@@ -85,6 +85,8 @@ def test_every_kind_of_frame_gives_the_same_summary(birds, convert):
         (CSV.replace(".5,A", ".5 mm,A").replace(".0,", ".0 mm,"), r"flipper\[0\] is '181.5 mm'"),
         (CSV.replace("3.8,", "3.8 kg,"), r"mass\[1\] is '3.8 kg'"),
         (CSV.replace("195.5,Adelie", "195.5,adelie "), "'Adelie' and 'adelie '"),
+        (CSV.replace("195.5,Adelie", "195.5,Adelie."), "'Adelie' and 'Adelie.'"),
+        (CSV.replace("Ade", "Adé", 1).replace("Adel", "Ade\u0301l"), "encoding"),
         (CSV + CSV, r"flipper\[7\] is 'flipper'"),
     ],
 )
