@@ -72,8 +72,9 @@ def panel(figure: Figure, cell: Any, **options: Any) -> Axes:
 def few_ticks(axes: Axes) -> None:
     """Keep the numbers under a narrow panel apart."""
     if axes.get_xscale() == "linear":
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-        axes.ticklabel_format(axis="x", scilimits=(-3, 5))
+        wide = axes.get_position().width > 0.5
+        axes.xaxis.set_major_locator(MaxNLocator(8 if wide else 5, steps=[1, 2, 2.5, 5, 10]))
+        axes.ticklabel_format(axis="x", scilimits=(-3, 6 if wide else 5))
     else:
         axes.xaxis.set_major_locator(LogLocator(numticks=6))
 

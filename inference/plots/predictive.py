@@ -164,5 +164,5 @@ def _masses(axes: Axes, distribution: Distribution, values: Array) -> None:
         axes.plot(k[share > 0], share[share > 0], "o", color=INK, ms=4, label="share of the data")
     elif values.size:
         axes.axvline(values[0], color=INK, ls="--", label="data")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.set_ylabel("probability")
