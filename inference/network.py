@@ -23,7 +23,7 @@ from conjugant.inference.queries import Query
 from conjugant.inference.statistics.counts import Counts
 from conjugant.inference.statistics.crosstabs import crosstabs
 from conjugant.models.errors import DataError, ImproperPosteriorError
-from conjugant.models.graph import parents_first, require_node
+from conjugant.models.graph import parents_first, require_node, unused
 from conjugant.models.lazy import pd
 from conjugant.models.network import BayesianNetwork, Cases
 from conjugant.models.reading.arrays import probability, refuse, require_room, whole
@@ -95,11 +95,15 @@ class BayesianNetworkPosterior(Posterior):
 
     @property
     def axes(self) -> Axes:
-        name = self.model.names("state")
-        return {
-            site: {name[u]: self.states[u] for u in self.model.family(v)}
-            for v, site in self.model.sites.items()
-        }
+        """No two tables share an axis's name, as ArviZ would then put their axes in one order."""
+        taken = set(self.model.sites.values())
+        axes: Axes = {}
+        for v, site in self.model.sites.items():
+            axes[site] = {}
+            for u in self.model.family(v):
+                taken.add(name := unused(f"{site}_state" if u == v else f"{site}_given_{u}", taken))
+                axes[site][name] = self.states[u]
+        return axes
 
     def prior_marginals(self) -> dict[str, Distribution]:
         parts = (Dirichlet(self.model.sites[v], alpha) for v, alpha in self.prior.items())

@@ -43,7 +43,7 @@ def network(data: Array | None, weights: Array, nodes: list[Node], alphas: list[
     """``nodes`` has parents first. ``weights`` are (rows,), or (rows, nodes) to weigh each cell."""
     value = {} if data is None else dict(enumerate(data.T))
     for j, (node, alpha) in enumerate(zip(nodes, alphas, strict=True)):
-        table = numpyro.sample(node.table, dist.Dirichlet(alpha).to_event(len(node.parents)))
+        table: Array = numpyro.sample(node.table, dist.Dirichlet(alpha).to_event(len(node.parents)))
         chances = table[tuple(value[parent] for parent in node.parents)]
         with observations(weights if weights.ndim == 1 else weights[:, j]):
             value[node.column] = numpyro.sample(

@@ -36,7 +36,7 @@ def states(values: Any, name: str, levels: Levels | None, keyword: str) -> Colum
 def _decoded(values: Any) -> Any:
     """An Arrow or Polars dictionary as its labels, since it may list some that no row has."""
     array = values.to_arrow() if hasattr(values, "to_arrow") else values
-    kind = getattr(array, "type", None)
+    kind: Any = getattr(array, "type", None)
     return array.cast(kind.value_type) if hasattr(kind, "index_type") else values
 
 
@@ -66,7 +66,7 @@ def _discrete(column: Column, keyword: str) -> Column:
 
 def _from_bytes(values: Any, name: str, levels: Levels | None) -> Column | None:
     """The column, or None where the general reader must make it, or name the row at fault."""
-    shape = (len(values),) if hasattr(values, "null_count") and hasattr(values, "type") else ()
+    shape: Any = (len(values),) if hasattr(values, "null_count") and hasattr(values, "type") else ()
     shape = getattr(values, "shape", shape)
     if len(shape) != 1 or shape[0] < LEAST_ROWS or isinstance(values, np.ma.MaskedArray):
         return None

@@ -22,6 +22,15 @@ def test_a_table_has_a_row_for_each_setting_of_the_parents_in_their_order():
     assert POST.table("rain").to_numpy().tolist() == [[5 / 8, 3 / 8]]
 
 
+def test_arviz_keeps_each_tables_own_order_of_parents():
+    import arviz_stats
+
+    post = cj.exact(cj.BayesianNetwork({"rain": [], "hose": [], "wet": ["hose", "rain"]}), DAYS)
+    theirs = arviz_stats.summary(post.to_arviz(draws=500), kind="stats", round_to="none")
+    assert list(theirs.index) == list(post.summary().index)
+    np.testing.assert_allclose(theirs["mean"], post.summary()["mean"], atol=0.03)
+
+
 def test_the_mle_of_a_table_is_a_ratio_of_counts():
     np.testing.assert_array_equal(POST.table("wet", "mle")["y"], [0, 1 / 2, 1, np.nan])
     np.testing.assert_array_equal(POST.mle()["hose"], [[0.5, 0.5], [1, 0]])
