@@ -16,11 +16,14 @@ from conjugant.models.lazy import pd
 #: The classes that a file may name, by module. Their names and fields are part of the format.
 MODULES = {
     "models.coin": ["Coin"],
+    "models.die": ["Die"],
+    "models.network": ["BayesianNetwork"],
     "models.normal_mean": ["NormalMean"],
     "models.priors": ["Flat", "NormalInverseGamma", "Reference"],
     "models.reading.encoding": ["Encoding"],
     "models.regression": ["LinearRegression"],
     "models.scaled_priors": ["GPrior", "Ridge"],
+    "inference.network": ["TableCounts"],
     "inference.regression": ["RegressionStatistics"],
     "inference.statistics.counts": ["Counts"],
     "inference.statistics.moments": ["Moments"],

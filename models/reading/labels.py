@@ -73,6 +73,8 @@ def factorize(values: Any, name: str) -> tuple[Array, Levels]:
     if hasattr(values, "to_arrow"):
         values = values.to_arrow()
     if hasattr(values, "dictionary_encode"):
+        if hasattr(values.type, "index_type"):  # a dictionary may list labels that no row has
+            values = values.cast(values.type.value_type)
         values = pd.arrays.ArrowExtensionArray(values)
     elif not is_tabular(values):
         listed = isinstance(values, list | tuple)  # NumPy would turn [1, "a"] into two strings

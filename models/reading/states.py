@@ -28,16 +28,8 @@ def states(values: Any, name: str, levels: Levels | None, keyword: str) -> Colum
     """One state for each row, as :func:`labels` reads it. ``keyword`` is what declares them."""
     column = _from_bytes(values, name, levels)
     if column is None:
-        known = declared_levels(values) if levels is None else levels
-        column = labels(_decoded(values), name, known)
+        column = labels(values, name, levels)
     return column if column.declared else _discrete(column, keyword)
-
-
-def _decoded(values: Any) -> Any:
-    """An Arrow or Polars dictionary as its labels, since it may list some that no row has."""
-    array = values.to_arrow() if hasattr(values, "to_arrow") else values
-    kind: Any = getattr(array, "type", None)
-    return array.cast(kind.value_type) if hasattr(kind, "index_type") else values
 
 
 def _discrete(column: Column, keyword: str) -> Column:

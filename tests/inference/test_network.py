@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import conjugant as cj
-from conjugant.inference.records import RECORDS
 
 PARENTS = {"wet": ["rain", "hose"], "rain": [], "hose": ["rain"]}
 DAYS = pd.DataFrame(
@@ -102,7 +101,6 @@ def test_nuts_checks_some_rows_of_a_large_network(rng):
     assert cj.agreement(post, report.tree).verdict == "agree"
 
 
-@pytest.mark.xfail("TableCounts" not in RECORDS, reason="the file format does not list it")
 def test_integer_states_are_still_integers_once_saved_and_loaded(tmp_path):
     POST.save(tmp_path / "lawn")
     loaded = cj.load(tmp_path / "lawn")

@@ -123,3 +123,15 @@ def test_a_level_whose_rows_are_all_dropped_goes_unless_it_is_declared():
     assert cj.exact(MEAN, y, by=by, missing="drop").groups == ("a", "c")
     declared = pd.Categorical(by, categories=list("cba"))
     assert cj.exact(MEAN, y, by=declared, missing="drop").groups == ("c", "b", "a")
+
+
+@pytest.mark.parametrize(
+    ("by", "groups"),
+    [
+        (pl.Series(["b", None, "a"], dtype=pl.Categorical), ("a", "b")),
+        (pl.Series(["b", None, "a"], dtype=pl.Enum(["c", "b", "a"])), ("c", "b", "a")),
+        (pa.DictionaryArray.from_arrays([2, None, 0], ["a", "unused", "b"]), ("a", "b")),
+    ],
+)
+def test_dictionary_columns_with_gaps_are_read(by, groups):
+    assert cj.exact(MEAN, Y, by=by, missing="drop").groups == groups
