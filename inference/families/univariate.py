@@ -201,7 +201,8 @@ class _Entry(Distribution):
         return self.of.support
 
     def _pick(self, values: Array, leading: tuple[int, ...] = ()) -> Array:
-        return np.broadcast_to(values, leading + self.of.shape)[(..., *self.at)]
+        every: Array = np.broadcast_to(values, leading + self.of.shape)
+        return every[(..., *self.at)]
 
     def _each(self, method: Any, x: Array) -> Array:
         return self._pick(method(np.reshape(x, np.shape(x) + (1,) * len(self.at))), np.shape(x))

@@ -44,6 +44,13 @@ def literal(text: Any, most: int | None = 36) -> str:
     return line.replace("$", r"\$")
 
 
+def caption(text: Any) -> str:
+    """A name under a panel, on at most two lines."""
+    line = " ".join(str(text).split())
+    first = next(iter(textwrap.wrap(line, 34)), "")
+    return f"{literal(first)}\n{literal(line[len(first) :], 34)}".rstrip()
+
+
 def page(
     panels: int, height: float, heading: Sequence[str] = (), most_columns: int = 3
 ) -> tuple[Figure, list[Any]]:

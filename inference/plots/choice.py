@@ -1,7 +1,8 @@
 """Which parameters get a panel."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -12,6 +13,11 @@ from conjugant.models.errors import DataError
 from conjugant.models.reading.arrays import listing
 from conjugant.models.types import Array, Sites
 
+if TYPE_CHECKING:
+    from conjugant.inference.posterior import Posterior
+
+#: Of a posterior with more parameters than this, only a part is searched, unless some are named.
+MOST_SEARCHED = 10**7
 #: The most parameters that may be asked for, one by one, in a figure.
 MOST_NAMED = 36
 #: Draws are ranked by their CDF at these exact quantiles.
@@ -31,6 +37,22 @@ class Choice(NamedTuple):
 
     entries: list[Entry]
     note: str = ""
+
+
+def within_reach(posterior: "Posterior", parameters: Any = None) -> tuple[Labelled, str]:
+    """The posterior or, if it is too large to hold, the part that NUTS samples, and a sentence."""
+    if parameters is None:
+        try:
+            size = sum(math.prod(map(len, axes.values())) for axes in posterior.axes.values())
+        except DataError:  # there is no room even for the labels
+            size = MOST_SEARCHED + 1
+        if size > MOST_SEARCHED:
+            _, part, coverage = posterior.surrogate(200, np.random.default_rng(0))
+            return (
+                part,
+                coverage and f"The posterior is too large to search. Shown is a part: {coverage}.",
+            )
+    return posterior.labelled, ""
 
 
 def clearest(target: Labelled, parameters: Any, most: int) -> Choice:

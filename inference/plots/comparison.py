@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from conjugant.inference.plots import canvas
-from conjugant.inference.plots.canvas import BLUE, GREY, INK, RED, SKY, Figure, literal
+from conjugant.inference.plots.canvas import BLUE, GREY, INK, RED, SKY, Figure, caption, literal
 from conjugant.inference.plots.choice import furthest
 from conjugant.inference.plots.gaps import LEVEL, Gap, worst_jointly
 from conjugant.inference.plots.window import Window, ceiling
@@ -24,7 +24,7 @@ def plot_report(report: "Report", parameters: Any) -> Figure:
         raise DataError("There are no draws to plot.")
     choice, marginals = furthest(target, draws, parameters, MOST_PANELS), target.family.marginals()
     gaps = [
-        (literal(label), Gap.of(marginals[site].entry(*at), draws[site][(..., *at)], target.size))
+        (caption(label), Gap.of(marginals[site].entry(*at), draws[site][(..., *at)], target.size))
         for site, at, label in choice.entries
     ]
     heading = [repr(report), choice.note]

@@ -54,5 +54,5 @@ def plot_levels(distribution: Categorical, x: Any, data: Any) -> Figure:
     tilt: dict[str, Any] = {"rotation": 45, "ha": "right"} if len("".join(names)) > 40 else {}
     axes.set_xticks(np.arange(len(shown)), names, **tilt)
     axes.set_yticks(np.arange(len(probs)), [literal(r, 24) for r in rows.values[:MOST_ROWS]])
-    axes.set(xlabel="outcome", ylabel=literal(rows.name or "row"))
+    axes.set(xlabel="outcome", ylabel=literal(rows.name or ("row" if given is None else "")))
     return legend(figure)

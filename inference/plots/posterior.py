@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from conjugant.inference.families.univariate import Distribution, quietly
-from conjugant.inference.plots.canvas import BLUE, GREY, RED, Figure, legend, literal, page, panel
-from conjugant.inference.plots.choice import clearest
+from conjugant.inference.plots.canvas import BLUE, GREY, RED, Figure, caption, legend, page, panel
+from conjugant.inference.plots.choice import clearest, within_reach
 from conjugant.inference.plots.window import Window, ceiling
 from conjugant.models.types import Array
 
@@ -21,10 +21,10 @@ REACH, CONFLICT_REACH = 2.0, 12.0
 
 
 def plot_posterior(posterior: "Posterior", parameters: Any) -> Figure:
-    choice = clearest(posterior.labelled, parameters, MOST_PANELS)
-    marginals, priors = posterior.family.marginals(), posterior.prior_marginals()
-    heading = [choice.note]
-    if any(entry.site not in priors for entry in choice.entries):
+    target, partial = within_reach(posterior, parameters)
+    choice, marginals = clearest(target, parameters, MOST_PANELS), target.family.marginals()
+    priors, heading = {} if partial else posterior.prior_marginals(), [partial, choice.note]
+    if not partial and any(entry.site not in priors for entry in choice.entries):
         heading.append(
             "An improper prior is not drawn. Where it is flat, the scaled likelihood is the "
             "posterior itself."
@@ -34,7 +34,7 @@ def plot_posterior(posterior: "Posterior", parameters: Any) -> Figure:
         axes = panel(figure, cell)
         prior = priors[site].entry(*at) if site in priors else None
         _draw(axes, marginals[site].entry(*at), prior)
-        axes.set_xlabel(literal(label))
+        axes.set_xlabel(caption(label))
         if cell.is_first_col():
             axes.set_ylabel("density")
     return legend(figure)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from conjugant.inference.families.univariate import Distribution, quietly
-from conjugant.inference.plots.choice import clearest, furthest
+from conjugant.inference.plots.choice import clearest, furthest, within_reach
 
 if TYPE_CHECKING:
     from conjugant.inference.checking.report import Report
@@ -49,9 +49,10 @@ def _cells(marginal: Distribution, more: Sequence[float] = ()) -> list[str]:
 
 
 def posterior_table(posterior: "Posterior", most: int) -> Table:
-    choice, marginals = clearest(posterior.labelled, None, most), posterior.family.marginals()
+    target, partial = within_reach(posterior)
+    choice, marginals = clearest(target, None, most), target.family.marginals()
     rows = [(label, _cells(marginals[site].entry(*at))) for site, at, label in choice.entries]
-    return Table({"": FIGURES}, rows, choice.note)
+    return Table({"": FIGURES}, rows, f"{partial} {choice.note}".strip())
 
 
 @quietly

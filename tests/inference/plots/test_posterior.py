@@ -62,6 +62,13 @@ def test_of_ten_thousand_parameters_it_shows_the_clearest_and_says_so():
     assert "theta[4321]" in titles(figure)
 
 
+@pytest.mark.parametrize("order", [2, 4])
+def test_a_posterior_too_large_to_hold_shows_a_part_and_says_so(order):
+    post = cj.exact(cj.NGram(order, alpha=1), [f"a{i} b{i}" for i in range(10_000)])
+    assert "too large" in post.plot().get_suptitle()
+    assert "too large" in post._repr_html_()
+
+
 @pytest.fixture(scope="module")
 def classifier():
     words = pd.DataFrame({"free": [1, 0, 1], "a, b": [0, 0, 1]})
