@@ -1,96 +1,113 @@
-"""Naive Bayes over features that are 0 or 1.
+"""Naive Bayes: given its class, a row's features are independent.
 
 π ~ Dirichlet(class_alpha)
-θ_cj ~ Beta(α, α)                 for each class c and feature j
 labelᵢ ~ Categorical(π)
-xᵢⱼ ~ Bernoulli(θ[labelᵢ, j])
+xᵢ ~ p(x | the parameters of class labelᵢ),  for each kind of feature as in ``features.py``
 """
 
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from conjugant.models.base import Model, Program, observations
 from conjugant.models.errors import DataError
+from conjugant.models.features import PROGRAMS, GaussianPrior, Names, Part, Stored
 from conjugant.models.lazy import dist, jnp, numpyro
-from conjugant.models.reading import columns
-from conjugant.models.reading.arrays import is_sparse, refuse, require_room, whole
+from conjugant.models.priors import NormalInverseGamma
+from conjugant.models.reading import columns, frames
+from conjugant.models.reading.arrays import dense, is_sparse, listing, refuse, require_room, whole
+from conjugant.models.reading.features import COUNTED, KINDS, Block, read_blocks
 from conjugant.models.reading.labels import declare
 from conjugant.models.types import Array, Levels, Missing
 
-
-def parameters(alpha: float, class_alpha: Array, n_features: int) -> tuple[Array, Array]:
-    pi = numpyro.sample("pi", dist.Dirichlet(class_alpha))
-    with numpyro.plate("class", len(class_alpha), dim=-2), numpyro.plate("feature", n_features):
-        return pi, numpyro.sample("theta", dist.Beta(alpha, alpha))
+#: Up to this many cells, a program takes a sparse matrix as dense rows, which ``loo`` needs.
+MOST_DENSE_CELLS = 2**16
 
 
 def naive_bayes(
-    X: Array | None, labels: Array | None, weights: Array, cell_weights: Array, **prior: Any
+    labels: Array | None, weights: Array, class_alpha: Array, parts: Sequence[Part], **data: Array
 ) -> None:
-    pi, theta = parameters(**prior)
+    pi = numpyro.sample("pi", dist.Dirichlet(class_alpha))
     with observations(weights):
         label = numpyro.sample("labels", dist.Categorical(pi), obs=labels)
-    with observations(cell_weights, "column"):
-        numpyro.sample("X", dist.Bernoulli(theta[label]), obs=X)
-
-
-def sparse_naive_bayes(
-    labels: Array, weights: Array, row: Array, column: Array, value: Array, **prior: Any
-) -> None:
-    """The same model: each row as if it were all zeros, then a correction for each stored cell."""
-    pi, theta = parameters(**prior)
-    on, off = jnp.log(theta), jnp.log1p(-theta)
-    cell = labels[row], column
-    change = jnp.where(jnp.isnan(value), -off[cell], jnp.nan_to_num(value) * (on - off)[cell])
-    with observations(weights):
-        numpyro.sample("labels", dist.Categorical(pi), obs=labels)
-        numpyro.factor("X", off.sum(axis=1)[labels].at[row].add(change))
+    for i, part in enumerate(parts):
+        own = jnp.minimum(label, part.shape[0] - 1)  # a last, lumped class may have no features
+        PROGRAMS[part.kind](part, own, data[f"X{i}"], data[f"weights{i}"])
 
 
 class Examples(NamedTuple):
-    """Features X (rows, features), with NaN where unobserved, and codes of classes (rows,)."""
+    """Blocks of features, and codes of classes (rows,)."""
 
-    X: Array | None
+    blocks: tuple[Block, ...]
     labels: Array | None
     weights: Array
     classes: Levels
-    width: int
-    names: Levels | None = None
+    length: int | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NaiveBayes(Model):
-    """Class probabilities ``pi`` (class,) and feature probabilities ``theta`` (class, feature).
+    """Class probabilities ``pi`` (class,), and the parameters of the features in each class.
+
+    Those are ``theta`` (class, feature), or ``mu`` and ``sigma2`` for Gaussian features. Where
+    there are several, a text or categorical column ``c`` has its own ``theta_c``.
 
     Parameters
     ----------
+    features
+        ``"bernoulli"``, ``"multinomial"``, ``"categorical"`` or ``"gaussian"``, or a dict that
+        gives one for each column to use. The first two also take raw text.
     alpha, class_alpha
         The pseudo-count of each value of a feature, and of each class.
     classes
         The classes, in order. By default, the labels present, sorted.
+    tokenizer
+        A function from a document to its tokens. By default, scikit-learn's tokens.
+    prior
+        A ``NormalInverseGamma`` for Gaussian features. By default, a weak one in the data's units.
 
     Examples
     --------
     >>> import conjugant as cj
-    >>> post = cj.exact(cj.NaiveBayes(), [[1, 0], [1, 1], [0, 1]], ["spam", "spam", "ham"])
-    >>> post.classes, post.predict_proba([[1, 0]]).round(2)
-    (('ham', 'spam'), array([[0.16, 0.84]]))
+    >>> texts = ["Win a prize", "Win cash now", "Lunch now?"]
+    >>> post = cj.exact(cj.NaiveBayes("multinomial"), texts, ["spam", "spam", "ham"])
+    >>> post.classes, post.predict_proba(["win, win!"]).round(2)
+    (('ham', 'spam'), array([[0.18, 0.82]]))
     """
 
-    features: str = "bernoulli"
+    features: str | Mapping[Hashable, str] = "bernoulli"
     alpha: float = 1.0
     class_alpha: float = 1.0
     classes: Levels | None = None
+    tokenizer: Callable[[Any], Iterable[str]] | None = None
+    prior: NormalInverseGamma | None = None
 
     def __post_init__(self) -> None:
-        if self.features != "bernoulli":
-            raise refuse("features", (), self.features, "be 'bernoulli'")
+        mixed = isinstance(self.features, Mapping) and bool(self.features)
+        kinds: Any = dict(self.features) if mixed else {None: self.features}  # type: ignore[arg-type]
+        for column, kind in kinds.items():
+            if not isinstance(kind, str) or kind not in KINDS:
+                rule = f"be one of {listing(KINDS)}{', or a dict of them by column' * (not mixed)}"
+                raise refuse("features", (column,) * mixed, kind, rule)
+        if mixed:
+            self._set("features", kinds)
         self._real("alpha", positive=True)
         self._real("class_alpha", positive=True)
         if self.classes is not None:
             self._set("classes", declare(self.classes, "classes"))
+        if self.tokenizer is not None and not (
+            callable(self.tokenizer) and set(COUNTED) & set(kinds.values())
+        ):
+            rule = "be a function, and the features 'bernoulli' or 'multinomial'"
+            raise refuse("tokenizer", (), self.tokenizer, rule)
+        if self.prior is not None and not (
+            isinstance(self.prior, NormalInverseGamma) and "gaussian" in kinds.values()
+        ):
+            rule = "be a cj.NormalInverseGamma(...), and some features 'gaussian'"
+            raise refuse("prior", (), self.prior, rule)
 
     def read(
         self,
@@ -100,43 +117,118 @@ class NaiveBayes(Model):
         weights: Any = None,
         missing: Missing = "raise",
         size: tuple[int, int] | None = None,
+        length: int = 20,
+        levels: int = 2,
         like: Any = None,
     ) -> Examples:
-        """Read features and labels, or prepare to generate ``size`` = (rows, features)."""
-        features, rows = None, None
+        """Read features and labels, or prepare to generate ``size`` = (rows, columns) of them.
+
+        Generated documents have ``length`` words, and categorical columns ``levels`` levels.
+        """
+        X = [X] if isinstance(X, str) else list(X) if isinstance(X, Iterator) else X
+        known = None if labels is None else columns.labels(labels, "labels", self.classes)
+        tables, rows, index = () if like is None else like.tables, None, None
+        blocks: tuple[Block, ...] = ()
         if X is not None:
-            names, width = (None, None) if like is None else (like.names, like.width)
-            features = columns.matrix(X, "X", names=names, width=width, gaps=True)
-            features.allow(lambda x: (x == 0) | (x == 1), "be 0 or 1; for counts, pass X > 0")
-            width = features.values.shape[1]
+            if tables or not _is_nothing(X):
+                blocks = read_blocks(X, self.features, self.tokenizer, tables, missing)
+                if not blocks:
+                    raise DataError("X has no columns: give it at least one feature.")
+            index = _row_numbers(X, blocks, known, missing)
         elif isinstance(size, tuple) and len(size) == 2:
             rows, width = size[0], whole(size[1], "size[1]", least=1)
-        else:
+            blocks = self._unobserved(width, whole(levels, "levels", least=1))
+        elif size is not None or known is not None:
             raise DataError("X is not given. To generate data, pass size=(rows, features).")
-        known = None if labels is None else columns.labels(labels, "labels", self.classes)
-        sheet = columns.line_up(
-            {"X": features, "labels": known}, weights=weights, missing=missing, size=rows
-        )
+        given = {"X": index, "labels": known}
+        sheet = columns.line_up(given, weights=weights, missing=missing, size=rows)
+        if index is not None and len(sheet.weights) < len(index):
+            blocks = tuple(block.take(sheet.values("X").astype(int)) for block in blocks)
         classes = sheet.levels("labels") or self.classes or ()
-        require_room(len(classes) * width, "The table of classes by features", "Use fewer")
-        names = None if features is None else features.names
-        return Examples(
-            sheet.values("X"), sheet.values("labels"), sheet.weights, classes, width, names
-        )
+        cells = len(classes) * sum(block.width for block in blocks)
+        require_room(cells, "The table of classes by features", "Use fewer")
+        words = whole(length, "length") if X is None else None
+        return Examples(blocks, sheet.values("labels"), sheet.weights, classes, words)
+
+    def feature_prior(self, kind: str, width: int, moments: Callable[[], Any]) -> Any:
+        """The prior of a block, in numbers. Only the default Gaussian one calls ``moments``."""
+        if kind != "gaussian":
+            return self.alpha if kind == "bernoulli" else np.full(width, self.alpha)
+        if self.prior is not None:
+            return GaussianPrior.given(self.prior, width)
+        return GaussianPrior.default(*moments())
 
     def program(self, rows: Examples) -> Program:
         if not rows.classes:
             raise DataError("There are no labels to find the classes in: pass classes=[...].")
-        class_alpha = np.full(len(rows.classes), self.class_alpha)
-        prior = {"alpha": self.alpha, "class_alpha": class_alpha, "n_features": rows.width}
-        given = {"labels": rows.labels, "weights": rows.weights}
-        if rows.X is not None and is_sparse(rows.X) and rows.X.nnz:
-            coo = rows.X.tocoo()
-            stored = {"row": coo.row, "column": coo.col, "value": coo.data.astype(float)}
-            return Program(sparse_naive_bayes, {}, given | stored | prior)
-        seen, X = np.ones((1, rows.width)), None
-        if rows.X is not None:
-            X = rows.X.toarray() if is_sparse(rows.X) else rows.X
-            seen, X = ~np.isnan(X), (X == 1).astype(float)
-        cells = {"X": X, "cell_weights": rows.weights[:, None] * seen}
-        return Program(naive_bayes, given | cells, prior)
+        parts: list[Part] = []
+        data, large = {"labels": rows.labels, "weights": rows.weights}, False
+        for block in filter(lambda block: block.width, rows.blocks):
+            X, i, kind = block.values, len(parts), block.kind
+            if is_sparse(X) and kind in COUNTED and X.shape[0] * X.shape[1] > MOST_DENSE_CELLS:
+                cells = X.tocoo()
+                X, large = Stored(cells.row, cells.col, cells.data.astype(float)), True
+            data[f"X{i}"] = X
+            data[f"weights{i}"] = rows.weights * (1 if block.present is None else block.present)
+            names = Names.of(kind, block.column, len(rows.blocks) == 1)
+            prior = self.feature_prior(kind, block.width, partial(_moments, X, rows))
+            parts.append(Part(kind, names, (len(rows.classes), block.width), prior, rows.length))
+        settings = {"class_alpha": np.full(len(rows.classes), self.class_alpha), "parts": parts}
+        if large:  # stored cells cannot be cut into windows of rows
+            return Program(naive_bayes, {}, {k: dense(v) for k, v in data.items()} | settings)
+        return Program(naive_bayes, data, settings)
+
+    def _unobserved(self, width: int, levels: int) -> tuple[Block, ...]:
+        kinds = self.features
+        if isinstance(kinds, str):
+            if kinds != "categorical":
+                return (Block(kinds, None, width),)
+            kinds = dict.fromkeys(range(width), kinds)
+        if len(kinds) != width:
+            raise refuse("size", (1,), width, f"be {len(kinds)}, the number of features")
+        named = {kind: tuple(c for c in kinds if kinds[c] == kind) for kind in KINDS}
+        codes = tuple(range(levels))
+        return (
+            *(Block("categorical", None, levels, codes, c) for c in named.pop("categorical")),
+            *(Block(kind, None, len(names), names) for kind, names in named.items() if names),
+        )
+
+
+def _is_nothing(X: Any) -> bool:
+    """Whether X is an empty list, which says nothing about the columns to come."""
+    return not X if isinstance(X, list | tuple) else getattr(X, "shape", None) == (0,)
+
+
+def _row_numbers(
+    X: Any, blocks: tuple[Block, ...], labels: columns.Column | None, missing: Missing
+) -> columns.Column:
+    """A stand-in for X, so that lining it up does not scan it again: NaN marks a row to lose."""
+    numbers = np.arange(blocks[0].values.shape[0] if blocks else 0)
+    if labels is not None and len(labels) == len(numbers) and labels.absent() is not None:
+        blank = np.all([labels.absent(), *(block.absent() for block in blocks)], axis=0)
+        numbers = np.where(blank & frames.is_tabular(X), np.nan, numbers)
+    for block in blocks:
+        if block.kind == "multinomial" and not block.complete:
+            numbers = np.where(np.isnan(block.values @ np.ones(block.width)), np.nan, numbers)
+    return columns.Column("X", numbers, X, gaps=missing != "drop")
+
+
+def _moments(X: Array | None, rows: Examples) -> tuple[Array, Array, Array]:
+    """The count, mean and scatter (classes, features) of the values of X that are present."""
+    if X is None or rows.labels is None:
+        raise DataError(
+            "The default prior of Gaussian features is set from X and labels, so it cannot "
+            "generate them: pass prior=cj.NormalInverseGamma(...)."
+        )
+    X = np.asarray(dense(X), dtype=float)
+    weights, X = rows.weights[:, None] * ~np.isnan(X), np.nan_to_num(X)
+
+    def total(values: Array) -> Array:
+        sums = np.zeros((len(rows.classes), X.shape[1]))
+        np.add.at(sums, rows.labels, weights * values)
+        return sums
+
+    n = total(1.0)
+    mean = total(X) / np.where(n > 0, n, 1)
+    mean += total(X - mean[rows.labels]) / np.where(n > 0, n, 1)
+    return n, mean, total((X - mean[rows.labels]) ** 2)

@@ -1,54 +1,153 @@
-"""Totals of a dense or sparse matrix within classes of its rows."""
+"""One pass over a dense or sparse matrix, for its totals or moments within classes of rows."""
 
 from collections.abc import Iterator
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from conjugant.inference.parallel import over_rows
 from conjugant.models.lazy import sparse
-from conjugant.models.reading.arrays import all_finite, is_sparse
+from conjugant.models.reading.arrays import dense, is_sparse
 from conjugant.models.reading.columns import is_unit
 from conjugant.models.types import Array
 
 BLOCK_CELLS = 2**18
+#: Up to this many classes, a dense matrix of memberships multiplies faster than a sparse one.
+FEW_CLASSES = 24
 
 
-def row_blocks(
-    X: Array, start: int, stop: int, cells: int = BLOCK_CELLS
-) -> Iterator[tuple[slice, Array, Array | None]]:
-    """Runs of rows: their span, their values as float64 with 0 for NaN, and 1 where NaN was."""
-    height = max(cells * X.shape[0] // max(X.size, 1), 1)
-    for first in range(start, stop, height):
-        span = slice(first, last := min(first + height, stop))
-        stored = slice(X.indptr[first], X.indptr[last]) if is_sparse(X) else span
-        values = np.asarray((X.data if is_sparse(X) else X)[stored], dtype=float)
-        parts = [values] if all_finite(values) else [np.nan_to_num(values), np.isnan(values) * 1.0]
-        if is_sparse(X):  # views, where SciPy's own slicing would copy
-            layout = X.indices[stored], X.indptr[first : last + 1] - X.indptr[first]
-            parts = [sparse.csr_array((v, *layout), (last - first, X.shape[1])) for v in parts]
-        yield span, parts[0], parts[1] if len(parts) > 1 else None
+def spans(start: int, stop: int, row_cells: float, cells: int = BLOCK_CELLS) -> Iterator[slice]:
+    """Runs of rows that each have about ``cells`` cells."""
+    height = max(int(cells / max(row_cells, 1)), 1)
+    return (slice(first, min(first + height, stop)) for first in range(start, stop, height))
 
 
-def class_totals(X: Array, codes: Array, classes: int, weights: Array) -> tuple[Array, Array]:
-    """Weighted sums (classes, columns) of X over the rows of each class, and of its NaNs."""
+def cut(X: Array, span: slice) -> Array:
+    """A run of rows, as float64."""
+    if not is_sparse(X):
+        return np.asarray(X[span], dtype=float)
+    if span.stop - span.start == X.shape[0]:
+        return X.astype(float, copy=False)
+    ends = X.indptr[span.start : span.stop + 1]
+    stored = slice(ends[0], ends[-1])  # SciPy's own slicing would test each cell's column
+    parts = X.data[stored].astype(float, copy=False), X.indices[stored], ends - ends[0]
+    return sparse.csr_array(parts, (len(ends) - 1, X.shape[1]))
+
+
+def with_cells(X: Array, cells: Array) -> Array:
+    """A sparse matrix with other values in the same places."""
+    return sparse.csr_array((cells, X.indices, X.indptr), X.shape)
+
+
+def split_gaps(X: Array) -> tuple[Array, Array]:
+    """X with 0 for NaN, and a matrix that is true where NaN was."""
+    if is_sparse(X):
+        return with_cells(X, np.nan_to_num(X.data)), with_cells(X, np.isnan(X.data))
+    gaps = np.isnan(X)
+    return np.where(gaps, 0, X), gaps
+
+
+def members(codes: Array, classes: int, weights: Array) -> Array:
+    """A matrix (classes, rows) with each row's weight in its own class."""
+    if classes > FEW_CLASSES:
+        return sparse.csc_array((weights, codes, np.arange(len(codes) + 1)), (classes, len(codes)))
+    matrix = np.zeros((classes, len(codes)))
+    matrix[codes, np.arange(len(codes))] = weights
+    return matrix
+
+
+def class_totals(X: Array, codes: Array, classes: int, weights: Array) -> Array:
+    """Weighted sums (classes, columns) of X over the rows of each class."""
+    if is_sparse(X):
+        return _sparse_totals(X, codes, classes, weights)
     width = X.shape[1]
 
-    def totals(block: Array, span: slice) -> Array:
-        if not is_sparse(block):
-            members = weights[span], codes[span], np.arange(len(block) + 1)
-            return sparse.csc_array(members, (classes, len(block))) @ block
-        lengths = np.diff(block.indptr)
-        keys = np.repeat(codes[span] * width, lengths)
-        keys += block.indices
-        values = block.data if is_unit(weights) else block.data * np.repeat(weights[span], lengths)
-        return np.bincount(keys, values, classes * width).reshape(classes, width)
+    def work(start: int, stop: int) -> Array:
+        totals = np.zeros((classes, width))
+        for span in spans(start, stop, width, max(BLOCK_CELLS // 2, 8 * totals.size)):
+            totals += members(codes[span], classes, weights[span]) @ cut(X, span)
+        return totals
 
-    def work(start: int, stop: int) -> tuple[Array, Array]:
-        present, absent = np.zeros((classes, width)), 0.0
-        for span, values, gaps in row_blocks(X, start, stop, max(BLOCK_CELLS, 2 * classes * width)):
-            present += totals(values, span)
-            absent = absent if gaps is None else absent + totals(gaps, span)
-        return present, absent
+    return reduce(np.add, over_rows(work, len(X), X.size))
 
-    present, absent = zip(*over_rows(work, X.shape[0], X.size), strict=True)
-    return sum(present[1:], present[0]), sum(absent)
+
+def _sparse_totals(X: Array, codes: Array, classes: int, weights: Array) -> Array:
+    width, totals = X.shape[1], np.zeros((classes, X.shape[1]))
+    if X.nnz + totals.size < BLOCK_CELLS:
+        lengths = np.diff(X.indptr)
+        keys = np.repeat(codes * width, lengths) + X.indices
+        totals.flat = np.bincount(keys, X.data * np.repeat(weights, lengths), totals.size)
+        return totals
+    # Visit the rows in order of class, so that the totals being added to stay in cache. A class's
+    # rows are then one long row with repeated columns, which SciPy adds up as it makes it dense.
+    order = np.argsort(codes.astype(np.min_scalar_type(classes)), kind="stable")
+
+    def work(start: int, stop: int) -> tuple[int, Array]:
+        last = codes[order[stop - 1]]
+        shared = np.zeros(width)  # the last class, which the next thread may have too
+        for span in spans(start, stop, X.nnz / len(order), max(BLOCK_CELLS, 4 * width)):
+            rows = order[span]
+            part, labels = X[rows], codes[rows]
+            values = part.data.astype(float, copy=False)
+            if not is_unit(weights):
+                values = values * np.repeat(weights[rows], np.diff(part.indptr))
+            first, after = labels[0], labels[-1] + 1
+            ends = part.indptr[np.searchsorted(labels, np.arange(first, after + 1))]
+            sums = sparse.csr_array((values, part.indices, ends), (after - first, width)).toarray()
+            if after > last:
+                shared, sums = shared + sums[-1], sums[:-1]
+            totals[first : first + len(sums)] += sums
+        return last, shared
+
+    for last, shared in over_rows(work, len(order), X.nnz) if len(order) else ():
+        totals[last] += shared
+    return totals
+
+
+class ClassMoments(NamedTuple):
+    """The weight, mean and sum of squared deviations of each (class, column)."""
+
+    n: Array
+    mean: Array
+    scatter: Array
+
+    def merge(self, other: "ClassMoments") -> "ClassMoments":
+        """S = S₁ + S₂ + (n₁ n₂ / n) (mean₂ − mean₁)²"""
+        n, step = self.n + other.n, other.mean - self.mean
+        share = other.n / np.where(n > 0, n, 1)
+        scatter = self.scatter + other.scatter + self.n * share * step * step
+        return ClassMoments(n, self.mean + share * step, scatter)
+
+
+def class_moments(
+    X: Array, codes: Array, classes: int, weights: Array, complete: bool
+) -> ClassMoments:
+    """The moments of X within each class. Unless it is ``complete``, its NaNs are left out."""
+    rows, width = X.shape
+
+    def moments(span: slice) -> ClassMoments:
+        values, member = dense(cut(X, span)), members(codes[span], classes, weights[span])
+        if complete:
+            n = np.bincount(codes[span], weights[span], classes)[:, None] * np.ones(width)
+        else:
+            values, gaps = split_gaps(values)
+            n = member @ (1.0 - gaps)
+        divisor = np.where(n > 0, n, 1)
+        rough = member @ values / divisor
+        residual = rough.take(codes[span], axis=0)
+        np.subtract(values, residual, out=residual)
+        if not complete:
+            residual[gaps] = 0
+        error = member @ residual / divisor
+        scatter = member @ np.square(residual, out=residual) - n * error**2
+        return ClassMoments(n, rough + error, np.maximum(scatter, 0))
+
+    @np.errstate(over="ignore", invalid="ignore")  # the caller reports values too large to square
+    def work(start: int, stop: int) -> ClassMoments:
+        runs = spans(start, stop, width, max(BLOCK_CELLS // 4, 8 * classes * width))
+        return reduce(ClassMoments.merge, map(moments, runs))
+
+    if not rows:
+        return ClassMoments(*np.zeros((3, classes, width)))
+    return reduce(ClassMoments.merge, over_rows(work, rows, rows * width))

@@ -1,0 +1,1 @@
+"""The posterior of each kind of feature in naive Bayes."""

@@ -1,0 +1,144 @@
+"""The sufficient statistics of naive Bayes: for each block of features, a table by class."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from conjugant.inference.statistics.counts import spread
+from conjugant.inference.statistics.named import column_order
+from conjugant.inference.statistics.tables import ClassMoments
+from conjugant.models.errors import DataError
+from conjugant.models.reading.arrays import require_room
+from conjugant.models.reading.features import Block, is_vocabulary
+from conjugant.models.reading.labels import union
+from conjugant.models.types import Array, Levels
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The statistics of one block of features.
+
+    Attributes
+    ----------
+    kind, column, names
+        As in the block.
+    seen
+        The weight of the rows that had each feature: (class, feature), or (class,) for all alike.
+    values
+        Totals (class, feature), or the means of Gaussian features.
+    scatter
+        The sums of squared deviations (class, feature) of Gaussian features.
+    """
+
+    kind: str
+    column: Hashable
+    names: Any
+    seen: Array
+    values: Array
+    scatter: Array | None = None
+
+    @classmethod
+    def of(cls, block: Block, *statistics: Array) -> Self:
+        return cls(block.kind, block.column, block.names, *statistics)
+
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def n(self) -> Array:
+        """``seen``, in a shape that broadcasts against ``values``."""
+        return self.seen if self.seen.ndim == 2 else self.seen[:, None]
+
+    @property
+    def moments(self) -> ClassMoments:
+        return ClassMoments(self.seen, self.values, self.scatter)
+
+    def each(self, change: Any) -> Self:
+        """The table with ``change`` applied to each of its arrays."""
+        scatter = None if self.scatter is None else change(self.scatter)
+        return replace(self, seen=change(self.seen), values=change(self.values), scatter=scatter)
+
+    def take(self, chosen: Array, names: Any) -> Self:
+        """The features at the positions ``chosen``, which are called ``names``."""
+        return replace(self.each(lambda a: a if a.ndim == 1 else a[:, chosen]), names=names)
+
+    def merge(self, other: Self) -> Self:
+        """The table of both, whose classes must be the same. Words and levels are added."""
+        if is_vocabulary(self.names):
+            from conjugant.models.reading.text import joined
+
+            names, mine, theirs = joined(self.names, other.names)
+            require_room(len(self.values) * len(names), "The merged table", "Use fewer words")
+            values = np.zeros((len(self.values), len(names)))
+            values[:, mine if len(mine) < len(names) else slice(None)] = self.values
+            values[:, theirs] += other.values
+            column = other.column if self.column is None else self.column
+            return type(self)(self.kind, column, names, self.seen + other.seen, values)
+        if self.kind == "categorical":
+            names = union(self.names, other.names, f"X[{self.column!r}]")
+            values = sum(spread(table.values, 1, table.names, names) for table in (self, other))
+            return replace(self, names=names, seen=self.seen + other.seen, values=values)
+        if (order := column_order(self, other)) is not None:
+            other = other.take(order, self.names)
+        identity = self.kind, None, self.names or other.names
+        if self.kind == "gaussian":
+            return type(self)(*identity, *self.moments.merge(other.moments))
+        seen = self.seen + other.seen if self.seen.ndim == other.seen.ndim else self.n + other.n
+        return type(self)(*identity, seen, self.values + other.values)
+
+
+def matched(mine: tuple[Any, ...], theirs: tuple[Any, ...]) -> list[Any] | None:
+    """Their tables or blocks in the order of mine, or None if they are not the same features."""
+
+    def key(table: Any) -> tuple[Any, ...]:
+        return table.kind, is_vocabulary(table.names), table.column if len(mine) > 1 else None
+
+    found = {key(table): table for table in theirs}
+    same = len(mine) == len(theirs) and found.keys() == set(map(key, mine))
+    return [found[key(table)] for table in mine] if same else None
+
+
+def mismatch(mine: tuple[Any, ...], theirs: tuple[Any, ...]) -> DataError:
+    def describe(table: Any) -> str:
+        form = "text" if is_vocabulary(table.names) else "features"
+        return f"{table.kind} {form}" + ("" if table.column is None else f" in {table.column!r}")
+
+    a, b = (", ".join(map(describe, side[:8])) or "no features" for side in (mine, theirs))
+    return DataError(f"One side has {a} and the other has {b}: give both the same columns.")
+
+
+@dataclass(frozen=True, eq=False)
+class ClassTables:
+    """The weight of the rows in each of the ``classes``, and a table for each block of features."""
+
+    classes: Levels
+    sizes: Array
+    tables: tuple[Table, ...]
+
+    def merge(self, other: Self) -> Self:
+        classes = union(self.classes, other.classes, "labels")
+        first, second = self._over(classes), other._over(classes)
+        if (theirs := matched(first.tables, second.tables)) is not None:
+            tables = tuple(map(Table.merge, first.tables, theirs))
+        elif not second.tables or (first.tables and second._blank()):
+            tables = first.tables
+        elif first._blank():  # with no value to look at, text cannot be told from numbers
+            tables = second.tables
+        else:
+            raise mismatch(self.tables, other.tables)
+        return type(self)(classes, first.sizes + second.sizes, tables)
+
+    def _blank(self) -> bool:
+        return not any(table.seen.any() for table in self.tables)
+
+    def _over(self, classes: Levels) -> Self:
+        if classes == self.classes:
+            return self
+
+        def widen(values: Array) -> Array:
+            return spread(values, 0, self.classes, classes)
+
+        return type(self)(classes, widen(self.sizes), tuple(t.each(widen) for t in self.tables))
