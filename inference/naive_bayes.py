@@ -105,7 +105,7 @@ class NaiveBayesPosterior(Posterior):
 
     @property
     def axes(self) -> Axes:
-        return {"pi": {"class": self.classes}} | feature_axes(self.blocks, self.classes)
+        return {"pi": {"class": self.classes}, **feature_axes(self.blocks, self.classes)}
 
     def prior_marginals(self) -> dict[str, Distribution]:
         pi = Dirichlet("pi", np.full(len(self.classes), self.model.class_alpha))

@@ -40,13 +40,13 @@ class Names(NamedTuple):
 
 
 class Part(NamedTuple):
-    """A block of features: its shape (classes, features), and its prior in numbers."""
+    """A block of features: its shape (classes, features), its prior, and the words to generate."""
 
     kind: str
     names: Names
     shape: tuple[int, int]
     prior: Any
-    length: int | None = None
+    length: Any = None
 
 
 class Stored(NamedTuple):
@@ -60,7 +60,7 @@ class Stored(NamedTuple):
 def bernoulli(part: Part, label: Array, X: Array | None, weights: Array) -> None:
     (site, axis, data), (classes, width) = part.names, part.shape
     with numpyro.plate("class", classes, dim=-2), numpyro.plate(axis, width):
-        theta = numpyro.sample(site, dist.Beta(part.prior, part.prior))
+        theta: Array = numpyro.sample(site, dist.Beta(part.prior, part.prior))
     if not isinstance(X, Stored):
         X, weights = _without_gaps(X, weights, width)
         with observations(weights, axis):
@@ -75,7 +75,7 @@ def bernoulli(part: Part, label: Array, X: Array | None, weights: Array) -> None
 
 def multinomial(part: Part, label: Array, X: Array | None, weights: Array) -> None:
     with numpyro.plate("class", part.shape[0]):
-        theta = numpyro.sample(part.names.site, dist.Dirichlet(part.prior))
+        theta: Array = numpyro.sample(part.names.site, dist.Dirichlet(part.prior))
     with observations(weights):
         if X is None:
             numpyro.sample(part.names.data, dist.Multinomial(part.length, theta[label]))
@@ -88,7 +88,7 @@ def multinomial(part: Part, label: Array, X: Array | None, weights: Array) -> No
 
 def categorical(part: Part, label: Array, X: Array | None, weights: Array) -> None:
     with numpyro.plate("class", part.shape[0]):
-        theta = numpyro.sample(part.names.site, dist.Dirichlet(part.prior))
+        theta: Array = numpyro.sample(part.names.site, dist.Dirichlet(part.prior))
     if X is not None:
         X, weights = jnp.maximum(X, 0), weights * (X >= 0)
     with observations(weights):
@@ -99,7 +99,7 @@ def gaussian(part: Part, label: Array, X: Array | None, weights: Array) -> None:
     (_, axis, data), (classes, width), prior = part.names, part.shape, part.prior
     with numpyro.plate("class", classes, dim=-2), numpyro.plate(axis, width):
         sigma = jnp.sqrt(numpyro.sample("sigma2", dist.InverseGamma(prior.shape, prior.scale)))
-        mu = numpyro.sample("mu", dist.Normal(prior.mean, sigma / jnp.sqrt(prior.precision)))
+        mu: Array = numpyro.sample("mu", dist.Normal(prior.mean, sigma / jnp.sqrt(prior.precision)))
     X, weights = _without_gaps(X, weights, width)
     with observations(weights, axis):
         numpyro.sample(data, dist.Normal(mu[label], sigma[label]), obs=X)

@@ -39,10 +39,10 @@ def naive_bayes(
 
 
 class Examples(NamedTuple):
-    """Blocks of features, and codes of classes (rows,)."""
+    """Blocks of features, and codes of classes (rows,), which are None if they are not given."""
 
     blocks: tuple[Block, ...]
-    labels: Array | None
+    labels: Array
     weights: Array
     classes: Levels
     length: int | None = None
@@ -68,6 +68,8 @@ class NaiveBayes(Model):
         A function from a document to its tokens. By default, scikit-learn's tokens.
     prior
         A ``NormalInverseGamma`` for Gaussian features. By default, a weak one in the data's units.
+    fractional
+        Whether multinomial counts may be fractions, such as tf-idf, which then weigh their words.
 
     Examples
     --------
@@ -84,6 +86,7 @@ class NaiveBayes(Model):
     classes: Levels | None = None
     tokenizer: Callable[[Any], Iterable[str]] | None = None
     prior: NormalInverseGamma | None = None
+    fractional: bool = False
 
     def __post_init__(self) -> None:
         mixed = isinstance(self.features, Mapping) and bool(self.features)
@@ -96,6 +99,7 @@ class NaiveBayes(Model):
             self._set("features", kinds)
         self._real("alpha", positive=True)
         self._real("class_alpha", positive=True)
+        self._flag("fractional")
         if self.classes is not None:
             self._set("classes", declare(self.classes, "classes"))
         if self.tokenizer is not None and not (
@@ -126,12 +130,13 @@ class NaiveBayes(Model):
         Generated documents have ``length`` words, and categorical columns ``levels`` levels.
         """
         X = [X] if isinstance(X, str) else list(X) if isinstance(X, Iterator) else X
+        X = X.tocsr() if is_sparse(X) else X
         known = None if labels is None else columns.labels(labels, "labels", self.classes)
         tables, rows, index = () if like is None else like.tables, None, None
         blocks: tuple[Block, ...] = ()
         if X is not None:
             if tables or not _is_nothing(X):
-                blocks = read_blocks(X, self.features, self.tokenizer, tables, missing)
+                blocks = read_blocks(X, self, tables, missing)
                 if not blocks:
                     raise DataError("X has no columns: give it at least one feature.")
             index = _row_numbers(X, blocks, known, missing)
@@ -205,7 +210,7 @@ def _row_numbers(
     """A stand-in for X, so that lining it up does not scan it again: NaN marks a row to lose."""
     numbers = np.arange(blocks[0].values.shape[0] if blocks else 0)
     if labels is not None and len(labels) == len(numbers) and labels.absent() is not None:
-        blank = np.all([labels.absent(), *(block.absent() for block in blocks)], axis=0)
+        blank = np.all([labels.values < 0, *(block.absent() for block in blocks)], axis=0)
         numbers = np.where(blank & frames.is_tabular(X), np.nan, numbers)
     for block in blocks:
         if block.kind == "multinomial" and not block.complete:

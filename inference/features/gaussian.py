@@ -111,12 +111,16 @@ class GaussianFeatures(Features):
             return sums
 
         @quietly
-        def score(span: slice) -> Array:
+        def logs(span: slice) -> Array:
             X = np.ascontiguousarray(dense(cut(block.values, span)).T)
             gaps = None if block.complete else np.isnan(X)
             if not all_finite(sums := distances(X, gaps, None)):
                 sums = distances(X, gaps, LARGEST)
             return (peak.sum(axis=1, keepdims=True) if gaps is None else peak @ ~gaps) - sums
+
+        def score(span: slice) -> Array:
+            runs = spans(span.start, span.stop, self.table.width, BLOCK_CELLS // 4)
+            return np.concatenate([logs(run) for run in runs], axis=1)
 
         return score
 

@@ -19,7 +19,7 @@ from conjugant.inference.features.base import Members, Proportions, Scorer
 from conjugant.inference.statistics.classes import Table
 from conjugant.inference.statistics.tables import class_totals, cut, with_cells
 from conjugant.models.lazy import sparse
-from conjugant.models.reading.arrays import is_sparse, require_room
+from conjugant.models.reading.arrays import is_sparse
 from conjugant.models.reading.features import Block
 from conjugant.models.types import Array, Sites
 
@@ -27,6 +27,7 @@ from conjugant.models.types import Array, Sites
 OTHERS = "(others)"
 #: Rising factorials up to this length are multiplied out.
 SHORT = 6
+MOST_SHARED_CELLS = 2**23
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +54,17 @@ class MultinomialFeatures(Proportions):
         return a, np.log(a), a.sum(axis=0)
 
     def predictive(self, block: Block) -> Scorer:
+        X = block.values
+        return self._scorer(X if is_sparse(X) else sparse.csr_array(X), MOST_SHARED_CELLS)
+
+    def _scorer(self, X: Array, most: float = np.inf) -> Scorer:
         a, log_a, total = self._by_word
-        X = block.values if is_sparse(block.values) else sparse.csr_array(block.values)
         # A word that occurs once adds log a. The rest share a table of the (count, word) pairs.
-        many = np.flatnonzero(X.data > 1)
+        many = np.flatnonzero((X.data != 1) & (X.data != 0))
         counts, count = _distinct(X.data[many])
         pairs, pair = _distinct(count * len(a) + X.indices[many])
-        require_room(len(pairs) * len(total), "The table of repeated words", "Predict fewer rows")
+        if len(pairs) * len(total) > most:  # then each run of rows makes a table of its own
+            return lambda span: self._scorer(cut(X, span))(slice(0, span.stop - span.start))
         repeated = log_rising(a[pairs % len(a)], counts[pairs // len(a)])
         cells = np.ones(len(many)), pair, np.searchsorted(many, X.indptr)
         repeats = sparse.csr_array(cells, (X.shape[0], len(pairs)))
@@ -99,8 +104,8 @@ def lump(values: Array, chosen: Array) -> Array:
 
 
 def log_rising(a: Array, n: Array) -> Array:
-    """log a (a + 1) … (a + n − 1), for a (k, classes) and whole numbers n (k,), which ascend."""
-    logs, short = np.zeros(a.shape), np.searchsorted(n, SHORT, side="right")
+    """log a (a + 1) … (a + n − 1) = log Γ(a + n) / Γ(a), for a (k, classes), sorted n (k,)."""
+    logs, short = np.zeros(a.shape), np.searchsorted(n, SHORT * _whole(n), side="right")
     for step, first in enumerate(np.searchsorted(n, np.arange(SHORT), side="right")):
         if first < short:
             logs[first:short] += np.log(a[first:short] + step)
@@ -109,9 +114,13 @@ def log_rising(a: Array, n: Array) -> Array:
     return logs
 
 
+def _whole(values: Array) -> bool:
+    return values.dtype.kind != "f" or bool((np.floor(values) == values).all())
+
+
 def _distinct(keys: Array) -> tuple[Array, Array]:
-    """``np.unique`` with its inverse, without the sort where the whole numbers are small."""
-    if keys.max(initial=0) > 8 * len(keys):
+    """``np.unique`` with its inverse, without the sort where they are small whole numbers."""
+    if int(keys.max(initial=0)) > 8 * len(keys) or not _whole(keys):
         return np.unique(keys, return_inverse=True)
     keys = keys.astype(np.intp, copy=False)
     used = np.bincount(keys) > 0

@@ -68,7 +68,7 @@ def surrogate(
     coverage = " and ".join(f"{k:,} of {n:,} {what}" for k, n, what in shares if k < n)
     return Surrogate(
         Program(naive_bayes, rows, {"class_alpha": prior, "parts": parts}),
-        Labelled(family, {"pi": dict(axis)} | feature_axes(blocks, classes)),
+        Labelled(family, {"pi": {**axis}, **feature_axes(blocks, classes)}),
         coverage and f"{coverage}, with the rarest and commonest",
     )
 

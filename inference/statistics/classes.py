@@ -79,8 +79,8 @@ class Table:
             return type(self)(self.kind, column, names, self.seen + other.seen, values)
         if self.kind == "categorical":
             names = union(self.names, other.names, f"X[{self.column!r}]")
-            values = sum(spread(table.values, 1, table.names, names) for table in (self, other))
-            return replace(self, names=names, seen=self.seen + other.seen, values=values)
+            a, b = (spread(table.values, 1, table.names, names) for table in (self, other))
+            return replace(self, names=names, seen=self.seen + other.seen, values=a + b)
         if (order := column_order(self, other)) is not None:
             other = other.take(order, self.names)
         identity = self.kind, None, self.names or other.names

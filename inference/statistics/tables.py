@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from conjugant.inference.parallel import over_rows
+from conjugant.inference.statistics.counts import tally
 from conjugant.models.lazy import sparse
 from conjugant.models.reading.arrays import dense, is_sparse
 from conjugant.models.reading.columns import is_unit
@@ -73,12 +74,13 @@ def class_totals(X: Array, codes: Array, classes: int, weights: Array) -> Array:
 
 
 def _sparse_totals(X: Array, codes: Array, classes: int, weights: Array) -> Array:
-    width, totals = X.shape[1], np.zeros((classes, X.shape[1]))
-    if X.nnz + totals.size < BLOCK_CELLS:
+    width = X.shape[1]
+    if X.nnz + classes * width < BLOCK_CELLS:
         lengths = np.diff(X.indptr)
         keys = np.repeat(codes * width, lengths) + X.indices
-        totals.flat = np.bincount(keys, X.data * np.repeat(weights, lengths), totals.size)
-        return totals
+        cells = tally(keys, classes * width, X.data * np.repeat(weights, lengths))
+        return cells.reshape(classes, width)
+    totals = np.zeros((classes, width))
     # Visit the rows in order of class, so that the totals being added to stay in cache. A class's
     # rows are then one long row with repeated columns, which SciPy adds up as it makes it dense.
     order = np.argsort(codes.astype(np.min_scalar_type(classes)), kind="stable")

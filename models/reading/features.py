@@ -42,7 +42,7 @@ class Block:
     """
 
     kind: str
-    values: Array | None
+    values: Array
     width: int
     names: Any = None
     column: Hashable = None
@@ -81,14 +81,12 @@ def is_vocabulary(names: Any) -> bool:
     return names is not None and not isinstance(names, tuple)
 
 
-def read_blocks(
-    X: Any, features: Any, tokenizer: Any, known: tuple[Any, ...], missing: Missing
-) -> tuple[Block, ...]:
+def read_blocks(X: Any, model: Any, known: tuple[Any, ...], missing: Missing) -> tuple[Block, ...]:
     """The blocks of ``X``, with the columns of the tables ``known`` from an earlier fit."""
-    frame = frames.as_frame(X, "X")
+    frame, features, tokenizer = frames.as_frame(X, "X"), model.features, model.tokenizer
     if features == "categorical" or isinstance(features, Mapping):
-        return tuple(_by_column(X, frame, features, tokenizer, known, missing))
-    first = known[0] if known else None
+        return tuple(_by_column(X, frame, model, known, missing))
+    first: Any = known[0] if known else None
     names, width = (first.names, first.width) if first else (None, None)
     if features in COUNTED:
         column, documents = _only_column(X, frame, first.column if is_vocabulary(names) else None)
@@ -96,7 +94,13 @@ def read_blocks(
             return (_text(features, documents, column, tokenizer),)
         if tokenizer or is_vocabulary(names):
             raise DataError("X must be text for this model: a list, or one column, of documents.")
-    return (_numeric(features, matrix(X, "X", names=names, width=width), missing),)
+    return (_numeric(features, matrix(X, "X", names=names, width=width), missing, model),)
+
+
+def holds_text(X: Any) -> bool:
+    """Whether X is a list, or one column, of documents."""
+    documents = None if is_sparse(X) else _only_column(X, frames.as_frame(X, "X"), None)[1]
+    return documents is not None and _is_text(documents)
 
 
 def _only_column(X: Any, frame: Any, wanted: Hashable) -> tuple[Hashable, Any]:
@@ -139,14 +143,16 @@ def _text(kind: str, documents: Any, column: Hashable, tokenizer: Any) -> Block:
     return Block(kind, counts, len(words), words, column, present=present)
 
 
-def _numeric(kind: str, column: Column, missing: Missing) -> Block:
+def _numeric(kind: str, column: Column, missing: Missing, model: Any) -> Block:
     values, absent = column.values, None
-    if kind == "gaussian" or not _plainly_valid(column.cells, kind):
+    if kind == "gaussian" or not _plainly_valid(column.cells, kind, model.fractional):
         absent = column.absent()
         if kind == "bernoulli":
             column.allow(lambda x: (x == 0) | (x == 1), "be 0 or 1; for counts, pass X > 0")
         elif kind == "multinomial":
-            column.allow(lambda x: x == abs(np.floor(x)), "be a count: a whole number, at least 0")
+            column.allow(lambda x: x >= 0, "be a count, at least 0")
+            rule = "be a whole number; for weighted counts such as tf-idf, pass fractional=True"
+            column.allow(lambda x: model.fractional | (x == np.floor(x)), rule)
     block = Block(kind, values, values.shape[1], column.names, complete=absent is None)
     if kind != "multinomial" or absent is None:
         return block
@@ -159,7 +165,7 @@ def _numeric(kind: str, column: Column, missing: Missing) -> Block:
     return replace(block, values=values, complete=not holes.any(), present=~blank)
 
 
-def _plainly_valid(cells: Array, kind: str) -> bool:
+def _plainly_valid(cells: Array, kind: str, fractional: bool) -> bool:
     """Whether every cell is a flag, or a count, and none is missing: one pass over memory."""
     if cells.dtype.kind == "b" or not cells.size:
         return True
@@ -174,16 +180,16 @@ def _plainly_valid(cells: Array, kind: str) -> bool:
             zeros = x.size - np.count_nonzero(x == 1)
             valid = not zeros or zeros == np.count_nonzero(x == 0)
         else:
-            valid = x.min() >= 0 and x.max() < np.inf and (np.floor(x) == x).all()
+            valid = x.min() >= 0 and x.max() < np.inf and (fractional or (np.floor(x) == x).all())
         if not valid:
             return False
     return True
 
 
 def _by_column(
-    X: Any, frame: Any, features: Any, tokenizer: Any, known: tuple[Any, ...], missing: Missing
+    X: Any, frame: Any, model: Any, known: tuple[Any, ...], missing: Missing
 ) -> Iterator[Block]:
-    mixed = isinstance(features, Mapping)
+    features, mixed = model.features, isinstance(model.features, Mapping)
     wanted = tuple(features) if mixed else tuple(table.column for table in known) or None
     columns = _columns(X, frame, wanted, exactly=not mixed)
     texts = {table.column for table in known if is_vocabulary(table.names)}
@@ -195,17 +201,15 @@ def _by_column(
             levels = codes.levels or ()
             yield Block(kind, codes.values, len(levels), levels, name, declared=codes.declared)
         elif kind in COUNTED and (name in texts or _is_text(values)):
-            yield _text(kind, values, name, tokenizer)
+            yield _text(kind, values, name, model.tokenizer)
         else:
             numeric.setdefault(kind, []).append(name)
     for kind, names in numeric.items():
-        named = frame is not None and set(names) <= set(frame.columns)
-        source = frame.to_native() if named else {name: _bare(columns[name]) for name in names}
-        yield _numeric(kind, matrix(source, "X", names=tuple(names)), missing)
-
-
-def _bare(column: Any) -> Array:
-    return as_array(column, "X")
+        if frame is not None and set(names) <= set(frame.columns):
+            source = frame.to_native()
+        else:
+            source = {name: as_array(columns[name], "X") for name in names}
+        yield _numeric(kind, matrix(source, "X", names=tuple(names)), missing, model)
 
 
 def _columns(X: Any, frame: Any, wanted: Levels | None, exactly: bool) -> dict[Hashable, Any]:

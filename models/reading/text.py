@@ -7,6 +7,7 @@ rules then split the distinct pieces that are not ASCII, so the two agree on all
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -85,14 +86,14 @@ def _cells(documents: Any) -> list[Any]:
 
 def _strings(documents: Any, name: str) -> Any:
     """The documents as one Arrow array."""
-    try:
+    with suppress(pa.ArrowException, TypeError, ValueError):
         text = documents.to_arrow() if hasattr(documents, "to_arrow") else documents
         if not isinstance(text, pa.Array | pa.ChunkedArray):
             text = pa.array(text, TEXT, from_pandas=True)
-        text = text.cast(TEXT)
-        return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
-    except (pa.ArrowException, UnicodeError, TypeError, ValueError):
-        cells = _cells(documents)
+        if not pa.types.is_primitive(text.type):  # Arrow would spell numbers out
+            text = text.cast(TEXT)
+            return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    cells = _cells(documents)
     for row, cell in enumerate(cells):
         if not isinstance(cell, str | None):
             raise refuse(name, (row,), cell, "be a string")
