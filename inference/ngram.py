@@ -9,7 +9,7 @@ A word that never followed h cancels from that ratio, so all that needs no table
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from scipy import special
@@ -19,6 +19,7 @@ from conjugant.inference.families.dirichlet import Dirichlet, proportions
 from conjugant.inference.families.univariate import Distribution
 from conjugant.inference.labelling import Axes
 from conjugant.inference.ngram_lumps import LEAST_CONCENTRATION, Lumps, on_counts
+from conjugant.inference.ngram_rows import Rows, named_contexts
 from conjugant.inference.ngram_words import NextWord, draw
 from conjugant.inference.posterior import Posterior, Surrogate
 from conjugant.models.base import Program
@@ -34,8 +35,11 @@ from conjugant.models.reading.sentences import as_word, as_words
 from conjugant.models.reading.tokens import BOUNDARY, OTHER, START, batches, recode
 from conjugant.models.types import Array, Missing, Seed, Sites
 
-#: Bayes' rule is tested on the whole table up to this many cells, and on NUTS's subset beyond.
-MOST_CHECKED_CELLS = 2**14
+if TYPE_CHECKING:
+    from conjugant.inference.plots.canvas import Figure
+
+#: Up to this many cells, plots and Bayes' rule take the whole table. Beyond, they take some rows.
+SMALL_TABLE = 2**14
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,6 +133,19 @@ class NGramPosterior(Posterior):
         columns |= {"sd": theta.sd(), "low": low, "high": high}
         return pd.DataFrame(columns, pd.Index([self.outcomes[i] for i in top], name="word"))
 
+    def plot(self, parameters: Any = None) -> "Figure":
+        """The prior, the scaled likelihood and the posterior of entries such as ``theta[of, the]``.
+
+        A context alone, such as ``"of"``, names its row. By default, a large table shows the
+        commonest contexts.
+        """
+        from conjugant.inference.plots.posterior import plot_posterior
+
+        if self.smoothing.cells <= SMALL_TABLE:
+            return plot_posterior(self, parameters)
+        contexts = map(self._context, named_contexts(parameters, self.model.order - 1))
+        return plot_posterior(cast(Posterior, Rows.of(self.smoothing, list(contexts))), parameters)
+
     def generate(
         self,
         n: int | None = None,
@@ -194,6 +211,17 @@ class NGramPosterior(Posterior):
         counts = self.statistics_of(*data, **options).among(self.smoothing.vocabulary)
         return self._log_urn(Level.of(self.smoothing.top.layout, *counts), learned=True)
 
+    def fingerprint(self) -> dict[Any, Any]:
+        """The count of each outcome: texts with different words set to <unk> are different data."""
+        if self.model.alpha is None:
+            raise DataError(
+                "NGram's default prior is fitted to the counts, so its evidence favours high "
+                "orders. Give alpha a number, or compare by perplexity() on held-out text."
+            )
+        top = self.smoothing.top
+        counts = np.bincount(top.layout.column(top.keys, self.model.order - 1), top.counts)
+        return {"outcomes": np.sort(counts[counts > 0])}
+
     def _log_urn(self, text: Level, learned: bool) -> float:
         """Σₕ log B(αₕ + counts) / B(αₕ), from the prior's αₕ or the posterior's."""
         result = np.float64(0)
@@ -228,12 +256,8 @@ class NGramPosterior(Posterior):
 
     # The check.
 
-    @property
-    def _cells(self) -> int:
-        return self.smoothing.n_contexts * self.smoothing.size
-
     def surrogate(self, most: int, rng: np.random.Generator) -> Surrogate:
-        if self._cells <= most and self.family.alpha.min() >= LEAST_CONCENTRATION:
+        if self.smoothing.cells <= most and self.family.alpha.min() >= LEAST_CONCENTRATION:
             return Surrogate(on_counts(*self.smoothing.table()), self.labelled)
         return Lumps.of(self.smoothing, most, rng).surrogate()
 
@@ -242,7 +266,7 @@ class NGramPosterior(Posterior):
     ) -> tuple[Program, Dirichlet, float]:
         """A program on the raw words, its closed form and its evidence, for Bayes' rule."""
         grams = rows.grams(self.smoothing)
-        if self._cells <= MOST_CHECKED_CELLS:
+        if self.smoothing.cells <= SMALL_TABLE:
             return bind(self.smoothing, *grams), self.family, self.log_marginal()
         lumps = Lumps.of(self.smoothing, most, rng)
         return lumps.program(*grams), lumps.family, lumps.log_marginal()

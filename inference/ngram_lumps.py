@@ -61,8 +61,7 @@ class Lumps:
         keys = top.contexts[representative(top.totals, most // len(CELLS), rng)]
         if not len(keys):  # no data: the start of a sentence
             keys = top.layout.contexts(top.layout.pack([np.zeros(1, int)] * top.layout.width))
-        columns = top.layout.shorter.unpack(keys)
-        contexts = [[int(column[i]) for column in columns] for i in range(len(keys))]
+        contexts = smoothing.codes_of(keys)
         for cells in range(min(len(CELLS), smoothing.size), 1, -1):
             rows = [_lump(smoothing, context, cells) for context in contexts]
             labels, *arrays = zip(*rows, strict=True)

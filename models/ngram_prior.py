@@ -106,6 +106,13 @@ class Smoothing:
             prior, centre = alpha * centre, blend(counts, total, alpha, centre)
         return prior, counts
 
+    def codes_of(self, keys: Array) -> list[list[int]]:
+        """The codes of each context, from its key. With no keys, the start of a sentence."""
+        layout = self.top.layout.shorter
+        if not (len(keys) and layout.width):
+            return [[BOUNDARY] * layout.width]
+        return np.transpose(layout.unpack(keys)).tolist()
+
     def label(self, context: Sequence[int]) -> str:
         return " ".join(self.outcomes[code] if code else START for code in context) or "any"
 
@@ -113,8 +120,8 @@ class Smoothing:
     # zero, a context is its row's number, written in bijective base (outcomes − 1).
 
     @property
-    def n_contexts(self) -> int:
-        return sum((self.size - 1) ** j for j in range(self.top.layout.width))
+    def cells(self) -> int:
+        return self.size * sum((self.size - 1) ** j for j in range(self.top.layout.width))
 
     def row_of(self, gram: Sequence[Array]) -> Array:
         """The row of each n-gram's context in the dense table."""
@@ -125,14 +132,14 @@ class Smoothing:
 
     def all_contexts(self) -> list[Array]:
         """The context of each row of the dense table, as columns of codes."""
-        if (cells := self.n_contexts * self.size) > MAX_TABLE:
+        if (cells := self.cells) > MAX_TABLE:
             many = f"{cells:,}" if cells < 10**18 else f"over 10^{int(cells.bit_length() * 0.3)}"
             raise DataError(
                 f"theta, the table of every context and word, would have {many} cells, and the "
                 f"limit is {MAX_TABLE:,}. Use prob(), predict() or followers() for one context, "
                 "and cj.check or cj.nuts for a subset; or raise min_count."
             )
-        rest, columns = np.arange(self.n_contexts), []
+        rest, columns = np.arange(cells // self.size), []
         for _ in range(self.top.layout.width - 1):
             columns.append(np.where(rest > 0, (rest - 1) % (self.size - 1) + 1, 0))
             rest = (rest - columns[-1]) // (self.size - 1)
