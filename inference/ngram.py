@@ -190,7 +190,7 @@ class NGramPosterior(Posterior):
         smoothing, layout = self.smoothing, self.smoothing.top.layout
         logs = events = 0.0
         for tokens in batches(sentences, layout.width, weights, missing):
-            tokens = tokens._replace(codes=recode(tokens.words, smoothing.vocabulary)[tokens.codes])
+            tokens = tokens._replace(codes=self._recode(tokens.words).take(tokens.codes))
             keys, counts = tally(layout.pack(tokens.grams(layout.width)), tokens.weights)
             events += counts.sum()
             for block in blocks(len(keys)):
@@ -199,6 +199,11 @@ class NGramPosterior(Posterior):
         if not events:
             raise DataError("sentences has no words: perplexity needs at least one.")
         return float(np.exp(-logs / events))
+
+    def _recode(self, words: Any) -> Array:
+        if 16 * len(words) > self.smoothing.size:  # worth hashing the whole vocabulary anew
+            return recode(words, self.smoothing.vocabulary)
+        return np.array([BOUNDARY, OTHER, *(self._codes.get(w, OTHER) for w in words.to_pylist())])
 
     def log_marginal(self) -> float:
         return self._log_urn(self.smoothing.top, learned=False)

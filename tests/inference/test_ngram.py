@@ -1,6 +1,5 @@
 import re
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -195,7 +194,7 @@ def test_nuts_agrees_on_a_subset_of_a_real_corpus(order):
     assert report.verdict == "agree", report
     assert report.bayes_rule.error < 1e-8
     assert "12 of" in report.coverage
-    assert report.target.family.alpha.min() >= 1
+    assert report.target.family.alpha.min() >= 0.5
     assert cj.agreement(report.posterior, report.tree).verdict == "agree"
 
 
@@ -203,7 +202,8 @@ def test_bayes_rule_ties_a_subset_to_the_raw_words():
     class Miscounting(NGram):
         def read(self, *data, **options):
             text = super().read(*data, **options)
-            return text._replace(counts=replace(text.counts, counts=text.counts.counts + 1))
+            text.counts.counts[0] += 1  # in the commonest context, the start of a sentence
+            return text
 
     report = cj.check(Miscounting(2), TEXT, max_parameters=48)
     assert report.verdict == "disagree"

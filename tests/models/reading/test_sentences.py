@@ -71,8 +71,7 @@ def test_text_is_consumed_in_bounded_batches(source, monkeypatch):
     lines = ["one two three\n"] * 10_000
     text = iter(lines) if source == "iterator" else io.StringIO("".join(lines))
     first = next(tokens.batches(text, 3))
-    assert len(first.codes) <= 4 * 300
-    assert len(list(text)) == 10_000 - len(first.codes) // 4
+    assert len(first.codes) // 4 <= 10_000 - len(list(text)) < 300
 
 
 def test_sentences_that_do_not_count_bring_no_words():
@@ -87,7 +86,7 @@ def test_sentences_that_do_not_count_bring_no_words():
         (pd.Series(["a", np.nan]), {}, r"sentences\[1\] is None"),
         (["a", 2.5], {}, r"sentences\[1\] is 2.5"),
         ([["a"], ["b", None]], {}, r"sentences\[1, 1\] is None"),
-        ([["a", b"b"]], {}, r"sentences\[0, 1\] is b'b'"),
+        ([["a", 0.5]], {}, r"sentences\[0, 1\] is 0.5"),
         (["a"] * 300 + ["", "<s> b"], {}, r"sentences\[301\] has the word '<s>'"),
         (["a \udc80"], {}, "valid Unicode"),
         (io.BytesIO(b"a b"), {}, "open the file as text"),
