@@ -30,7 +30,7 @@ def cut(concentrations: Array, cells: int) -> Array:
     for left in range(cells, 1, -1):
         used = cumulative[starts[-1] - 1] if starts[-1] else 0.0
         end = cumulative.searchsorted(used + min(1, (cumulative[-1] - used) / left)) + 1
-        starts.append(min(max(end, starts[-1] + 1), len(concentrations) - left + 1))
+        starts.append(min(max(int(end), starts[-1] + 1), len(concentrations) - left + 1))
     return np.array(starts)
 
 

@@ -23,8 +23,8 @@ class NextWord(Categorical):
     def log_prob(self, y: Any) -> Array:
         given = np.asarray(y, dtype=object)
         words = [as_word(word, "y", at) for at, word in np.ndenumerate(given)]
-        codes = [-1 if word == START else self.codes.get(word, OTHER) for word in words]
-        codes = np.reshape(codes, given.shape)
+        flat = [-1 if word == START else self.codes.get(word, OTHER) for word in words]
+        codes = np.reshape(flat, given.shape)
         return np.where(codes < 0, -np.inf, Distribution.log_prob(self, codes))[()]
 
 

@@ -104,7 +104,14 @@ def on_one_text(train, held_out, fit_target, perplexity_target, target):
 
     trained, tested = size(train), size(held_out)
     peer = {"nltk.lm": lambda: nltk_fit(train)}
-    yield Race(f"trigram fit, {trained}", lambda: fit(train), peer, fit_target, same=same_counts)
+    yield Race(
+        f"trigram fit, {trained}",
+        lambda: cj.exact(cj.NGram(3), train),
+        peer,
+        fit_target,
+        same=same_counts,
+    )
+    yield Race(f"trigram fit and tuned prior, {trained}", lambda: fit(train), peer, target)
     yield Race(
         f"add-one perplexity of {tested}",
         lambda: add_one().perplexity(held_out),
@@ -137,7 +144,7 @@ def races(scale=1.0):
             path = Path(folder) / "corpus.txt"
             path.write_text("\n".join(lines) + "\n", encoding="utf-8")
             yield Race(
-                f"trigram fit from a file, {size(lines)} of {name}",
+                f"trigram fit and tuned prior from a file, {size(lines)} of {name}",
                 lambda: min(from_file(path) for _ in range(3)),
                 {"KenLM lmplz": lambda: min(lmplz(path) for _ in range(3))},
                 self_timed=True,
