@@ -166,13 +166,17 @@ class NGramPosterior(Posterior):
         unknown
             Whether ``<unk>`` may be drawn.
         """
-        rng, start = np.random.default_rng(seed), self._context(context)
+        rng, given = np.random.default_rng(seed), as_words(context, "context")
+        start, barred = self._context(given), [] if unknown else [OTHER]
         whole(max_words, "max_words", 1)
 
         def words() -> Iterator[str]:
             codes = start
-            for _ in range(max_words):
-                if (code := draw(self.smoothing, codes, rng, unknown)) == BOUNDARY:
+            for i in range(max_words):
+                # Blank sentences are never read, so none is written, if there is a word to write.
+                first = not (i or given) and self.smoothing.size > 1 + len(barred)
+                code = draw(self.smoothing, codes, rng, barred + [BOUNDARY] * first)
+                if code == BOUNDARY:
                     return
                 yield self.outcomes[code]
                 codes = [*codes, code][1:]

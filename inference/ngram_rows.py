@@ -7,7 +7,7 @@ import numpy as np
 
 from conjugant.inference.families.dirichlet import Dirichlet
 from conjugant.inference.families.univariate import Distribution
-from conjugant.inference.labelling import Labelled
+from conjugant.inference.labelling import Axes, Labelled
 from conjugant.models.ngram_prior import Smoothing
 from conjugant.models.types import Array
 
@@ -28,12 +28,16 @@ class Rows:
         contexts = contexts or smoothing.codes_of(top.contexts[np.argsort(-top.totals)[:COMMONEST]])
         named = {smoothing.label(context): context for context in contexts}
         prior, counts = np.array([smoothing.row(c) for c in named.values()]).swapaxes(0, 1)
-        axes: Any = {"theta": {"context": list(named), "word": smoothing.outcomes}}
+        axes: Axes = {"theta": {"context": list(named), "word": smoothing.outcomes}}
         return cls(Labelled(Dirichlet("theta", prior + counts), axes), prior)
 
     @property
     def family(self) -> Any:
         return self.labelled.family
+
+    @property
+    def axes(self) -> Axes:
+        return self.labelled.axes
 
     def prior_marginals(self) -> dict[str, Distribution]:
         return Dirichlet("theta", self.prior).marginals()

@@ -29,14 +29,14 @@ class NextWord(Categorical):
 
 
 def draw(
-    smoothing: Smoothing, context: Sequence[int], rng: np.random.Generator, unknown: bool
+    smoothing: Smoothing, context: Sequence[int], rng: np.random.Generator, barred: list[int]
 ) -> int:
-    """One word's code, from the posterior predictive; or from that given a known word."""
+    """One word's code, from the posterior predictive; given that it is not ``barred``."""
     code = _from_urns(smoothing, context, rng)
-    if code != OTHER or unknown:
+    if code not in barred:
         return code
     weights = np.add(*smoothing.row(context))
-    weights[OTHER] = 0
+    weights[barred] = 0
     return _pick(np.cumsum(weights), rng.random())
 
 

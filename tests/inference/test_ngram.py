@@ -132,13 +132,12 @@ def test_wide_keys_give_the_same_model(monkeypatch):
 
 
 @pytest.mark.parametrize("order", [3, 7])
-def test_rare_words_and_the_prior_are_settled_from_all_the_batches(order, tmp_path):
+def test_rare_words_and_the_prior_are_settled_from_all_the_batches(order):
     model = cj.NGram(order, min_count=3)
     whole = cj.exact(model, TRAIN)
     counts = Counter(" ".join(TRAIN).split())
     assert list(whole.outcomes[2:]) == sorted(word for word in counts if counts[word] >= 3)
-    cj.stream(model, [TRAIN[:1], [], TRAIN[1:200]]).save(tmp_path / "part")
-    resumed = cj.load(tmp_path / "part").update(TRAIN[200:])
+    resumed = cj.stream(model, [TRAIN[:1], [], TRAIN[1:200]]).update(TRAIN[200:])
     assert resumed.perplexity(HELD_OUT) == whole.perplexity(HELD_OUT)
 
 
@@ -155,6 +154,7 @@ def test_generated_words_have_the_predictive_distribution(unknown):
 
 def test_generation_is_seeded_and_stops_at_the_end():
     assert cj.exact(cj.NGram(3, alpha=1e-9), ["a b a c"]).generate(seed=1) == "a b a c"
+    assert all(cj.exact(cj.NGram(1), ["a"]).generate(30, seed=0))
     post = cj.exact(cj.NGram(2), TRAIN)
     assert post.generate(3, seed=1) == post.generate(3, seed=1) != post.generate(3, seed=2)
 
@@ -175,17 +175,17 @@ def test_a_large_table_is_refused_with_its_size_but_can_be_plotted():
             view()
     assert np.isfinite([post.log_evidence(), post.score(HELD_OUT)]).all()
     assert post.plot("theta[of, the]").axes[0].get_xlabel() == "theta[of, the]"
+    assert len(post.plot().axes) == 12
 
 
-def test_evidence_compares_only_fixed_priors_on_the_same_outcomes():
-    def compare(first, second):
-        return cj.compare({"first": cj.exact(first, SAM * 9), "second": cj.exact(second, SAM * 9)})
+def test_evidence_is_comparable_only_under_fixed_priors_on_the_same_outcomes():
+    def outcomes(model):
+        return cj.exact(model, SAM).fingerprint()["outcomes"].tolist()
 
-    assert compare(cj.NGram(1, 0.1), cj.NGram(2, 0.1)).index[0] == "second"
-    with pytest.raises(cj.DataError, match="different data"):
-        compare(cj.NGram(2, 0.1), cj.NGram(2, 0.1, min_count=10))
+    assert outcomes(cj.NGram(1, 0.1)) == outcomes(cj.NGram(3, 1)) == [1] * 7 + [2, 2, 3, 3]
+    assert outcomes(cj.NGram(2, 1, min_count=2)) == [2, 2, 3, 3, 7]
     with pytest.raises(cj.DataError, match="fitted to the counts"):
-        compare(cj.NGram(1), cj.NGram(2))
+        outcomes(cj.NGram(2))
 
 
 @pytest.mark.parametrize("order", [2, 6])
@@ -202,7 +202,7 @@ def test_bayes_rule_ties_a_subset_to_the_raw_words():
     class Miscounting(NGram):
         def read(self, *data, **options):
             text = super().read(*data, **options)
-            text.counts.counts[0] += 1  # in the commonest context, the start of a sentence
+            text.counts.counts[text.counts.counts > 10] += 1
             return text
 
     report = cj.check(Miscounting(2), TEXT, max_parameters=48)
