@@ -131,7 +131,7 @@ class Distribution(ABC):
         own = zip(index[len(index) - len(shape) :], shape, strict=True)
         at = tuple(0 if size == 1 else i for i, size in own)
         if type(self).shape is not Distribution.shape:  # its fields are not entry by entry
-            return _Entry(self, at)
+            return EntryOf(self, at)
         parameters: dict[str, Any] = {
             f.name: np.broadcast_to(getattr(self, f.name), shape)[at]
             for f in fields(self)
@@ -186,7 +186,7 @@ class Distribution(ABC):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Entry(Distribution):
+class EntryOf(Distribution):
     """One entry of a distribution that can only be worked out as a whole."""
 
     of: Distribution
