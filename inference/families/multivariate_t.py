@@ -1,0 +1,93 @@
+"""The predictive distribution of a row of correlated measurements."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from conjugant.inference.families.continuous import Normal, StudentT
+from conjugant.inference.families.gaussian import LOG_2PI, log_det, solve_upper
+from conjugant.inference.families.univariate import Distribution, quietly
+from conjugant.models.errors import DataError
+from conjugant.models.reading.arrays import dense, require
+from conjugant.models.reading.columns import matrix
+from conjugant.models.reading.frames import as_frame, index_of
+from conjugant.models.types import Array, Levels
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MultivariateStudentT(Distribution):
+    """A Student-t with the scale matrix rootᵀroot, for an upper-triangular root (d, d).
+
+    With infinite ``df`` it is a Normal. ``log_prob`` and ``sample`` are joint, over whole rows.
+    The other methods describe each entry, as :attr:`entries` does.
+    """
+
+    df: float
+    loc: Array
+    root: Array = field(kw_only=True)
+    names: Levels | None = field(default=None, kw_only=True)
+
+    @property
+    def entries(self) -> Distribution:
+        """The marginal distribution of each entry."""
+        scale = np.hypot.reduce(self.root, axis=0, initial=0)
+        if np.isinf(self.df):
+            return Normal(self.loc, scale, labels=self.labels)
+        return StudentT(self.df, self.loc, scale, labels=self.labels)
+
+    @quietly
+    def cov(self) -> Array:
+        """The covariance matrix. Where it does not exist it is inf or nan."""
+        if self.df > 2:
+            return self.root.T @ self.root / (1 - 2 / self.df)
+        return np.where(np.eye(len(self.root)), self.sd(), np.nan)
+
+    @quietly
+    def log_prob(self, y: Any) -> Array:
+        """The joint log density of each row of ``y``, (..., d). A frame's columns go by name."""
+        d, y = len(self.loc), self._values(y)
+        y = y[:, None] if d == 1 and y.ndim == 1 and len(y) != 1 else y
+        if y.shape[-1:] != (d,):
+            raise DataError(f"y has shape {y.shape}: each row must have {d} entries.")
+        require(~np.isnan(y), y, "y", "not be missing")
+        inverse = solve_upper(self.root, np.eye(d))
+        z = (y - self.loc) @ inverse
+        distance = np.where(np.isinf(y).any(axis=-1), np.inf, np.einsum("...j,...j->...", z, z))
+        if np.isinf(self.df):
+            return (-(distance + d * LOG_2PI) / 2 - log_det(self.root))[()]
+        gammas = special.gammaln(d / 2) - special.betaln(self.df / 2, d / 2)
+        constant = gammas - d / 2 * np.log(self.df * np.pi) - log_det(self.root)
+        return (constant - (self.df + d) / 2 * np.log1p(distance / self.df))[()]
+
+    def _values(self, y: Any) -> Array:
+        if as_frame(y, "y") is not None:
+            y = matrix(y, "y", names=self.names, width=len(self.loc)).values
+        elif self.names and (index := index_of(y)) is not None and set(self.names) <= set(index):
+            y = y[list(self.names)]  # one row of a pandas frame
+        return super()._values(dense(y))
+
+    def _mean(self) -> Array:
+        return self.entries._mean()
+
+    def _sd(self) -> Array:
+        return self.entries._sd()
+
+    def _quantile(self, q: Array) -> Array:
+        return self.entries._quantile(q)
+
+    def _cdf(self, x: Array) -> Array:
+        return self.entries._cdf(x)
+
+    def _sf(self, x: Array) -> Array:
+        return self.entries._sf(x)
+
+    def _log_prob(self, x: Array) -> Array:
+        return self.entries._log_prob(x)
+
+    def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
+        noise = rng.standard_normal(size) @ self.root
+        if np.isfinite(self.df):
+            noise *= np.sqrt(self.df / rng.chisquare(self.df, (size[0], 1)))
+        return self.loc + noise
