@@ -44,7 +44,36 @@ def naive_bayes() -> Example:
     return Example(question, cj.NaiveBayes(), (traits, voters["vote"]))
 
 
+def die() -> Example:
+    parties = cj.datasets.election()["party"]
+    return Example("How did voters divide among the parties?", cj.Die(), (parties,))
+
+
+def normal() -> Example:
+    masses = cj.datasets.penguins()["mass"].dropna()
+    return Example("How heavy is a penguin, and how much do they vary?", cj.Normal(), (masses,))
+
+
+def multivariate_normal() -> Example:
+    gentoos = cj.datasets.penguins().dropna().query("species == 'Gentoo'")
+    question = "Do Gentoo penguins with longer bills have deeper ones?"
+    return Example(question, cj.MultivariateNormal(), (gentoos[["bill_length", "bill_depth"]],))
+
+
+def ngram() -> Example:
+    question = "Which word comes next in The Devil's Dictionary?"
+    return Example(question, cj.NGram(2), (cj.datasets.devils_dictionary(),))
+
+
+def network() -> Example:
+    model = cj.BayesianNetwork({"ideology": [], "party": ["ideology"], "vote": ["party"]})
+    return Example("How does ideology lead to a vote?", model, (cj.datasets.election(),))
+
+
 EXAMPLES: dict[str, Callable[[], Example]] = {
     example.__name__.replace("_", "-"): example
-    for example in (coin, normal_mean, regression, autoregression, naive_bayes)
+    for example in (
+        *(coin, die, normal_mean, normal, multivariate_normal),
+        *(regression, autoregression, naive_bayes, ngram, network),
+    )
 }

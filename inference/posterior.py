@@ -111,6 +111,14 @@ class Posterior(ABC):
         """Raise ImproperPosteriorError if the prior leaves the evidence undefined."""
         return
 
+    def improper_in(self) -> tuple[str, ...]:
+        """The sites whose prior is improper, wholly or in part."""
+        return ()
+
+    def fingerprint(self) -> dict[Any, Any]:
+        """Numbers that all models of the same data share, by which ``cj.compare`` knows them."""
+        raise DataError(f"The evidence of {self.model!r} cannot be compared with another's.")
+
     def require_density(self) -> None:
         """Raise ImproperPosteriorError if the posterior is a point mass."""
         return

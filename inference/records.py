@@ -18,6 +18,8 @@ MODULES = {
     "models.coin": ["Coin"],
     "models.die": ["Die"],
     "models.network": ["BayesianNetwork"],
+    "models.ngram": ["NGram"],
+    "models.ngram_counts": ["GramCounts"],
     "models.normal_mean": ["NormalMean"],
     "models.priors": ["Flat", "NormalInverseGamma", "Reference"],
     "models.reading.encoding": ["Encoding"],

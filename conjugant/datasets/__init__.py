@@ -65,7 +65,7 @@ def sunspots() -> pd.Series:
 def devils_dictionary() -> list[str]:
     """The sentences of Ambrose Bierce's *The Devil's Dictionary* (1911), as lower-case words.
 
-    From Debian's dict-devil, without headwords or punctuation. Public domain. It is a satire of
-    its time, and some entries are offensive.
+    From Debian's dict-devil, without headwords, punctuation or the sentences that hold racial
+    slurs. Public domain. It is a satire of its time, and some of the rest may still offend.
     """
     return files(__name__).joinpath("devils_dictionary.txt").read_text("utf-8").splitlines()

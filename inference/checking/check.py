@@ -77,12 +77,12 @@ class _Run:
         require_room(chains * (warmup + draws) * target.size, "The draws", "Ask for fewer")
         return sample(program, target.family, rng, *sizes)
 
-    def tree(self, draws: Sites, stats: Sites, pointwise: bool = True) -> Any:
+    def tree(self, draws: Sites, stats: Sites) -> Any:
         _, target, coverage = self.surrogate
         attrs = {"inference_library": "numpyro"}
         if coverage:
             attrs |= {"coverage": coverage, "conjugant_subset": json.dumps(self.subset)}
-        likelihood = self._log_likelihood(draws) if pointwise and not coverage else {}
+        likelihood = {} if coverage else self._log_likelihood(draws)
         return target.tree(draws, attrs, sample_stats=stats, log_likelihood=likelihood)
 
     def _log_likelihood(self, draws: Sites) -> Sites:
@@ -197,7 +197,7 @@ def check(
         values,
         coverage,
         rule,
-        lambda full: run.tree(values, stats, full),
+        lambda: run.tree(values, stats),
     )
 
 
@@ -239,8 +239,8 @@ def agreement(posterior: Posterior, draws: Any, *, false_alarm: float = 0.001) -
     values = read_sites(draws, target.shapes, "draws", "chain, draw")
     judgement = judge(target, values, int(np.sum(np.asarray(diverging))), _rate(false_alarm))
 
-    def tree(full: bool) -> Any:
-        return given if full and given is not None else target.tree(values)
+    def tree() -> Any:
+        return target.tree(values) if given is None else given
 
     return Report(*judgement, posterior, target, values, coverage, None, tree)
 

@@ -51,7 +51,7 @@ class Report:
     draws: Sites
     coverage: str
     bayes_rule: "BayesRule | None"
-    make_tree: Callable[[bool], Any]
+    make_tree: Callable[[], Any]
 
     def __repr__(self) -> str:
         covered = f" The draws cover {self.coverage}." if self.coverage else ""
@@ -74,15 +74,17 @@ class Report:
     @cached_property
     def tree(self) -> Any:
         """The draws as an ArviZ DataTree."""
-        return self.make_tree(True)
+        return self.make_tree()
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":
         """The exact values, as ``exact_mean`` and so on, beside ArviZ's summary of the draws."""
         import arviz_stats
+        import xarray
 
         exact = self.target.summary(prob).add_prefix("exact_")
-        tree = self.make_tree(False)
-        sampled = arviz_stats.summary(tree, ci_prob=prob, ci_kind="eti", round_to="none")
+        # One variable, so that the rows keep this order whatever the sites' dimensions.
+        flat = xarray.Dataset({"x": (("chain", "draw", "entry"), self.target.flatten(self.draws))})
+        sampled = arviz_stats.summary(flat, ci_prob=prob, ci_kind="eti", round_to="none")
         return pd.concat([exact, sampled.set_axis(exact.index)], axis=1)
 
     def plot(self, parameters: Any = None) -> "Figure":
