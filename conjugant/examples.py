@@ -61,8 +61,10 @@ def multivariate_normal() -> Example:
 
 
 def ngram() -> Example:
-    question = "Which word comes next in The Devil's Dictionary?"
-    return Example(question, cj.NGram(2), (cj.datasets.devils_dictionary(),))
+    words = " ".join(cj.datasets.devils_dictionary()).replace("'", "").split()
+    spelt = [["vowel" if letter in "aeiou" else "consonant" for letter in word] for word in words]
+    question = "Markov's question: how do vowels and consonants alternate within words?"
+    return Example(question, cj.NGram(2, alpha=1), (spelt,))
 
 
 def network() -> Example:
