@@ -7,8 +7,8 @@ import numpy as np
 
 from conjugant.inference.exact import exact
 from conjugant.models.naive_bayes import NaiveBayes
-from conjugant.models.reading.arrays import is_sparse
-from conjugant.models.reading.features import COUNTED, holds_text
+from conjugant.models.reading.arrays import is_sparse, numbers
+from conjugant.models.reading.features import COUNTED, holds_text, is_vocabulary
 from conjugant.models.regression import LinearRegression
 from conjugant.models.scaled_priors import Ridge
 from conjugant.models.types import Array
@@ -19,7 +19,6 @@ try:
     from sklearn.utils.validation import (
         assert_all_finite,
         check_array,
-        check_consistent_length,
         check_is_fitted,
         check_non_negative,
         column_or_1d,
@@ -188,7 +187,6 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
         y = column_or_1d(y, warn=True)
         assert_all_finite(y, input_name="y")
         X = self._read(X, first)
-        check_consistent_length(X, y)
         check_classification_targets(y)
         weights = _weights(sample_weight, y, first)
         declared = None if classes is None else tuple(unique_labels(classes).tolist())
@@ -207,10 +205,12 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _read(self, X: Any, first: bool = False) -> Any:
-        if not first:
+        if first:
+            text = self.features in COUNTED and (self.tokenizer or holds_text(X))
+        else:
             check_is_fitted(self, "posterior_")
+            text = any(is_vocabulary(table.names) for table in self.posterior_.stats.tables)
         framed = self.features == "categorical" and hasattr(X, "columns")
-        text = self.features in COUNTED and (self.tokenizer or holds_text(X))
         if text or framed or isinstance(self.features, Mapping):  # the model checks these itself
             named = hasattr(X, "columns") or getattr(X, "ndim", 0) == 2
             return validate_data(self, X, skip_check_array=True, reset=first) if named else X
@@ -263,5 +263,5 @@ def _binarized(X: Array, threshold: float) -> Array:
         X.sum_duplicates()
         X.data = _binarized(X.data, threshold)
         return X
-    gaps = np.isnan(X)
+    gaps = np.isnan(X := numbers(X, "X"))
     return np.where(gaps, np.nan, threshold < X) if gaps.any() else threshold < X

@@ -121,3 +121,13 @@ def test_frames_with_gaps_cross_validate_and_keep_their_names():
     assert "mu[Gentoo, mass]" in fitted.posterior_.summary().index
     fitted = NaiveBayesClassifier("categorical").fit(birds[["island", "sex"]], birds["species"])
     assert fitted.predict(birds[["island", "sex"]][:1]).tolist() == ["Adelie"]
+
+
+def test_the_classifier_takes_the_inputs_that_the_model_takes():
+    text = NaiveBayesClassifier("multinomial").fit(["call 123", "hello"], ["x", "y"])
+    assert text.predict(["123", "123"]).tolist() == ["x", "x"]
+    assert text.predict_proba([None]).tolist() == [[0.5, 0.5]]
+    flags = NaiveBayesClassifier("bernoulli").fit([[1, None], [0, 1]], [0, 1])
+    assert flags.predict([[1, None]]).tolist() == [0]
+    mixed = NaiveBayesClassifier({"a": "gaussian"}).fit({"a": [1, 5, 6]}, [0, 1, 1])
+    assert mixed.predict({"a": [1]}).tolist() == [0]
