@@ -17,6 +17,9 @@ from conjugant.models.lazy import pd
 MODULES = {
     "models.coin": ["Coin"],
     "models.die": ["Die"],
+    "models.multivariate_normal": ["MultivariateNormal", "NormalInverseWishart"],
+    "models.naive_bayes": ["NaiveBayes"],
+    "models.normal": ["Normal"],
     "models.network": ["BayesianNetwork"],
     "models.ngram": ["NGram"],
     "models.ngram_counts": ["GramCounts"],
@@ -27,6 +30,7 @@ MODULES = {
     "models.scaled_priors": ["GPrior", "Ridge"],
     "inference.network": ["TableCounts"],
     "inference.regression": ["RegressionStatistics"],
+    "inference.statistics.classes": ["ClassTables", "Table"],
     "inference.statistics.counts": ["Counts"],
     "inference.statistics.moments": ["Moments"],
     "inference.statistics.named": ["NamedMoments"],

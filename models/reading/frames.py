@@ -8,7 +8,7 @@ import numpy as np
 
 from conjugant.models.errors import DataError
 from conjugant.models.lazy import nw, pd
-from conjugant.models.reading.arrays import listing, numbers
+from conjugant.models.reading.arrays import is_sparse, listing, numbers
 from conjugant.models.types import Array, Levels
 
 
@@ -25,7 +25,7 @@ def _library(values: Any) -> str:
 
 def is_tabular(values: Any) -> bool:
     """Whether ``values`` is a frame, a dict of columns, or a column of a frame library."""
-    return isinstance(values, Mapping) or bool(_library(values))
+    return (isinstance(values, Mapping) and not is_sparse(values)) or bool(_library(values))
 
 
 def index_of(values: Any) -> Any:

@@ -150,7 +150,15 @@ def test_the_program_sets_the_same_ridge_prior_with_more_columns_than_rows(rng):
 
 @pytest.mark.parametrize(
     "convert",
-    [np.float32, np.int8, np.asfortranarray, sparse.csc_matrix, pd.DataFrame, np.ndarray.tolist],
+    [
+        np.float32,
+        np.int8,
+        np.asfortranarray,
+        sparse.csc_matrix,
+        sparse.dok_array,
+        pd.DataFrame,
+        np.ndarray.tolist,
+    ],
 )
 def test_every_container_gives_the_float64_answer(rng, convert):
     X, y = rng.integers(0, 100, size=(3000, 3)).astype(float), rng.normal(size=3000)
