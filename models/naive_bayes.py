@@ -130,7 +130,6 @@ class NaiveBayes(Model):
         Generated documents have ``length`` words, and categorical columns ``levels`` levels.
         """
         X = [X] if isinstance(X, str) else list(X) if isinstance(X, Iterator) else X
-        X = X.tocsr() if is_sparse(X) else X
         known = None if labels is None else columns.labels(labels, "labels", self.classes)
         tables, rows, index = () if like is None else like.tables, None, None
         blocks: tuple[Block, ...] = ()
