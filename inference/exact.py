@@ -13,13 +13,21 @@ def as_model(model: Any) -> Model:
     """The first argument of :func:`exact` and of the check."""
     if isinstance(model, Model):
         return model
+    if callable(model) and not isinstance(model, type):
+        from conjugant.inference.programs.posterior import Function
+
+        return Function(model)
     hint = f": write {model.__name__}(...)" if isinstance(model, type) else ""
-    raise NotConjugateError(f"model is {model!r}, but it must be a model such as cj.Coin(){hint}.")
+    raise NotConjugateError(
+        f"model is {model!r}, but it must be a NumPyro function or a model such as cj.Coin(){hint}."
+    )
 
 
 @cache
 def posterior_type(kind: type[Model]) -> type[Posterior]:
     """Coin, of ``models/coin.py``, has CoinPosterior, of ``inference/coin.py``; and so on."""
+    if kind.__module__.startswith("conjugant.inference."):  # a user's function, beside its own
+        return getattr(importlib.import_module(kind.__module__), f"{kind.__name__}Posterior")
     ours = next(base for base in kind.__mro__ if base.__module__.startswith("conjugant.models."))
     module = importlib.import_module(ours.__module__.replace(".models.", ".inference."))
     return getattr(module, f"{ours.__name__}Posterior")
@@ -37,7 +45,7 @@ def exact(model: Any, /, *data: Any, **options: Any) -> Any:
     Parameters
     ----------
     model
-        Such as ``cj.Coin()``.
+        Such as ``cj.Coin()``, or any NumPyro function that is conjugate.
     *data, **options
         The model's own arguments, as NumPyro would pass them. With none, the result is the prior.
 
@@ -45,12 +53,24 @@ def exact(model: Any, /, *data: Any, **options: Any) -> Any:
     -------
     Posterior
 
+    Raises
+    ------
+    NotConjugateError
+        For a function with no closed form that can be proved. It names the site and the reason.
+
     Examples
     --------
     >>> import conjugant as cj
     >>> cj.exact(cj.Coin(), [1, 0, 0, 1, 1]).summary().round(2)
            mean    sd   low  high
     theta  0.57  0.17  0.22  0.88
+
+    >>> import numpyro, numpyro.distributions as dist
+    >>> def claims(exposure, counts=None):
+    ...     rate = numpyro.sample("rate", dist.Gamma(2.0, 1.0))
+    ...     numpyro.sample("counts", dist.Poisson(rate * exposure), obs=counts)
+    >>> cj.exact(claims, [1.0, 2.5, 0.5], [3, 4, 0]).marginal("rate")
+    Gamma(a=9, b=5)
     """
     model = as_model(model)
     if any(type(part).__module__.startswith("dask") for part in data):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro.infer.util import compute_log_probs
 
-from conjugant.inference.checking.compiled import compile_once
+from conjugant.inference.checking.compiled import Closure, compile_once, tracing
 from conjugant.inference.families.joint import Family
 from conjugant.inference.families.univariate import EPSILON
 from conjugant.models.base import ROW, Program
@@ -18,6 +19,7 @@ from conjugant.models.types import Array, Sites
 #: The number of parameter values that one compiled call evaluates.
 POINTS = 8
 WINDOW_CELLS = 2**19
+QUICK_COMPILATION: Any = {"xla_backend_optimization_level": 0}
 
 
 @compile_once()
@@ -48,11 +50,33 @@ def windows(program: Program) -> list[tuple[int, int]]:
 
 def log_joint(program: Program, points: Sites) -> tuple[Array, Array]:
     """The program's log joint at each of ``POINTS`` points, and the size of its terms."""
+    if isinstance(program, Closure):
+        return _closure_log_joint(program, points)
     joint, size = 0.0, 0.0
     for window in windows(program):
         prior, rows, magnitude = _terms(program.window(*window), points)
         joint, size = joint + rows.sum(axis=1), size + magnitude
     return joint + prior, size
+
+
+def _closure_log_joint(program: Closure, points: Sites) -> tuple[Array, Array]:
+    """The same for a user's function. It runs once, so it is compiled in the least time."""
+
+    def at(point: Sites) -> tuple[Array, Array]:
+        logs = compute_log_probs(program.function, (), {}, point, sum_log_prob=False)[0].values()
+        return sum(log.sum() for log in logs), sum(jnp.abs(log).sum() for log in logs)
+
+    with jax.enable_x64(True):
+        with tracing:
+            closed = jax.make_jaxpr(at)({site: x[0] for site, x in points.items()})
+        # The data go in as arguments. As constants, the compiler would compute with them, slowly.
+        data = [jax.device_put(constant) for constant in closed.consts]
+        inputs = [jax.tree.leaves(_take(points, i)) for i in range(POINTS)]
+        lowered = jax.jit(partial(jax.core.eval_jaxpr, closed.jaxpr)).lower(data, *inputs[0])
+        compiled = lowered.compile(QUICK_COMPILATION)
+        joint, size = np.array([compiled(data, *point) for point in inputs]).T
+    single = any(v.aval.dtype == np.float32 for e in closed.jaxpr.eqns for v in e.outvars)
+    return joint, (size + program.magnitude / 100) * (1e6 if single else 1)
 
 
 def log_likelihood(program: Program, draws: Sites) -> Array:
@@ -90,6 +114,26 @@ class BayesRule:
         return bool(self.error <= self.tolerance)
 
 
+def _interior(family: Family, n: int, rng: np.random.Generator) -> Sites:
+    """Draws, moved off the boundaries that they can round to, where logs are infinite."""
+    drawn, marginals, tame = family.sample(n, rng), family.marginals(), True
+    for site, marginal in marginals.items():
+        values = drawn[site]
+        if marginal.support == (0, 1):
+            drawn[site] = 0.999 * values + 0.001 * marginal.mean()
+        elif marginal.support[0] == 0:
+            # A vague prior with no data, such as Gamma(0.001, 0.001), spans more than float64.
+            wild = ~(values.min(axis=0) > 1e-100 * values.max(axis=0))
+            drawn[site] = np.where(wild, rng.uniform(0.5, 2, values.shape), values)
+            tame = tame and not wild.any()
+    if not tame:  # so do the draws of whatever that site scales
+        for site, marginal in marginals.items():
+            if np.ndim(df := getattr(marginal, "df", np.inf)) or df < 1:
+                near = marginal.mode() + rng.standard_normal(drawn[site].shape)
+                drawn[site] = np.where(df < 1, near, drawn[site])
+    return drawn
+
+
 def bayes_rule(
     program: Program, family: Family, log_marginal: float | None, rng: np.random.Generator
 ) -> BayesRule:
@@ -98,14 +142,8 @@ def bayes_rule(
     ``log_marginal`` is the constant that the closed form claims, or None to accept any constant.
     """
     # The last two points are the first two, nudged by a rounding error to measure its effect.
-    drawn = family.sample(POINTS - 2, rng)
     points = {}
-    for site, marginal in family.marginals().items():
-        values = drawn[site]
-        if marginal.support == (0, 1):  # a draw can round to a boundary, where logs are infinite
-            values = 0.999 * values + 0.001 * marginal.mean()
-        elif marginal.support[0] == 0:
-            values = np.clip(values, 1e-100 * values.max(axis=0), None)
+    for site, values in _interior(family, POINTS - 2, rng).items():
         nudge = 1 + 2 * EPSILON * np.sign(np.sin(values[:2] / np.spacing(values[:2])))
         points[site] = np.concatenate([values, values[:2] * nudge])
     joint, size = log_joint(program, points)
@@ -114,4 +152,5 @@ def bayes_rule(
     noise = np.abs(np.append(joint[:2] - joint[-2:], posterior[:2] - posterior[-2:])).max()
     error = np.abs(gap - (gap[0] if log_marginal is None else log_marginal)).max()
     tolerance = 1e-8 + 1e-12 * size.max() + 100 * noise
+    tolerance += program.slack if isinstance(program, Closure) else 0.0
     return BayesRule(float(error), float(tolerance) if np.isfinite(tolerance) else 0.0)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any
 
@@ -12,6 +13,22 @@ from conjugant.models.base import Program
 
 #: Held while a program runs, since NumPyro has one stack of handlers for all threads.
 tracing = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Closure(Program):
+    """A user's function, which holds its own data and so cannot be cut into windows of rows.
+
+    Attributes
+    ----------
+    magnitude
+        The size of the numbers that cancel inside its densities, which sets their rounding error.
+    slack
+        Any other error that is known in those densities, in nats.
+    """
+
+    magnitude: float = 0.0
+    slack: float = 0.0
 
 
 def compile_once(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -14,7 +14,7 @@ from conjugant.models.reading.arrays import numbers
 _TABLE_LIBRARIES = "pandas", "polars", "pyarrow"
 
 
-def _is_column(value: Any) -> bool:
+def is_column(value: Any) -> bool:
     library = type(value).__module__.partition(".")[0]
     return library in _TABLE_LIBRARIES and type(value).__name__.endswith(("Series", "Array"))
 
@@ -38,7 +38,7 @@ def _own(value: Any, name: str, columns: bool) -> Any:
         return value.item()
     if type(value) is dict:
         return {key: _own(part, f"{name}[{key!r}]", columns) for key, part in value.items()}
-    if columns and (type(value) is list or _is_column(value)):
+    if columns and (type(value) is list or is_column(value)):
         try:
             array = np.asarray(value)
             gaps = array.dtype == object
@@ -47,10 +47,20 @@ def _own(value: Any, name: str, columns: bool) -> Any:
             array = np.array("")
         if array.dtype.kind in "biuf":
             return _widened(array)
+    if type(value) is list and set(map(type, value)) <= {bool, int, float}:
+        return value.copy()
     if type(value) in (list, tuple):
         return type(value)(_own(part, name, columns) for part in value)
     pandas = sys.modules.get("pandas")
     return value.copy() if pandas and isinstance(value, pandas.DataFrame | pandas.Series) else value
+
+
+class _ArrayObservations(numpyro.primitives.Messenger):
+    """Lets a list or a series be a site's ``obs``."""
+
+    def process_message(self, msg: dict[str, Any]) -> None:
+        if msg["type"] == "sample" and (type(msg["value"]) is list or is_column(msg["value"])):
+            msg["value"] = _own(msg["value"], msg["name"], columns=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,25 +82,30 @@ class Call:
             {name: _own(value, name, columns) for name, value in options.items()},
         )
 
-    def __call__(self) -> None:
+    def __call__(self, validate: bool = False) -> None:
         # Validation compiles each of its comparisons. The rules check values in NumPy instead.
-        with numpyro.validation_enabled(False):
+        with numpyro.validation_enabled(validate), _ArrayObservations():
             self.function(*self.data, **self.options)
 
     def doubled(self) -> Self:
         """The call with every row twice. Rows are the first axis of the longest arguments."""
 
         def length(value: Any) -> int:
-            return value.shape[0] if getattr(value, "shape", ()) else -1
+            sized = type(value) is list or is_column(value) or bool(getattr(value, "shape", ()))
+            return len(value) if sized else -1
 
-        leaves, structure = jax.tree.flatten((self.data, self.options))
+        arguments = self.data, self.options
+        leaves, structure = jax.tree.flatten(arguments, lambda value: type(value) is list)
         rows = max(map(length, leaves), default=0)
         twice = np.tile(np.arange(max(rows, 0)), 2)
 
         def double(value: Any) -> Any:
-            if hasattr(value, "iloc"):
-                return value.iloc[twice]
-            return _own(value[twice], "", False) if isinstance(value, jax.Array) else value[twice]
+            if isinstance(value, list):
+                return value + value
+            if isinstance(value, np.ndarray | jax.Array):
+                with jax.enable_x64(True):
+                    return value[twice]
+            return value.take(twice) if hasattr(value, "take") else value[twice]
 
         leaves = [double(leaf) if length(leaf) == rows >= 0 else leaf for leaf in leaves]
         data, options = jax.tree.unflatten(structure, leaves)

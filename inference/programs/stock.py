@@ -59,9 +59,10 @@ def sample_program(
     require_room(chains * draws * size, "The draws", "Ask for fewer")
 
     def validated() -> None:  # data outside a site's support then stop the sampler
-        call.function(*call.data, **call.options)
+        call(validate=True)
 
-    kernel, prefix = NUTS(validated, target_accept_prob=0.85), ""
+    kernel: Any = NUTS(validated, target_accept_prob=0.85)
+    prefix = ""
     if any(site.discrete for site in latents.values()):
         plain = handlers.infer_config(validated, lambda _: {"enumerate": None})
         kernel, prefix = DiscreteHMCGibbs(NUTS(plain, target_accept_prob=0.85)), "hmc_state."

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpyro.distributions as dist
 from numpyro import handlers
+from numpyro.distributions.transforms import Transform
 
 from conjugant.inference.checking.compiled import tracing
 from conjugant.inference.labelling import Axes
-from conjugant.inference.programs.calls import Call
+from conjugant.inference.programs.calls import Call, is_column
 from conjugant.models.errors import DataError, NotConjugateError
 
 
@@ -22,8 +24,9 @@ def not_conjugate(site: str, reason: str) -> NotConjugateError:
 
 
 class Outline(NamedTuple):
-    """A sample site: the shape of its value, and the plate over each axis, counted from the end."""
+    """A sample site: its distribution, its shape, and the plate of each axis, from the end."""
 
+    kind: type
     shape: tuple[int, ...]
     observed: bool
     discrete: bool
@@ -36,6 +39,19 @@ def in_float64() -> Iterator[None]:
     """The context in which a user's function runs: double precision, and one thread at a time."""
     with tracing, jax.enable_x64(True):
         yield
+
+
+def unwrap(fn: Any) -> tuple[Any, list[tuple[Any, int]]]:
+    """The distribution inside ``expand``, ``to_event`` and ``mask``, and each mask on the way.
+
+    A mask comes with the number of the inner distribution's batch axes that it lacks.
+    """
+    outer = []
+    while type(fn) in (dist.ExpandedDistribution, dist.Independent, dist.MaskedDistribution):
+        outer.append(fn)
+        fn = fn.base_dist
+    masked = [layer for layer in outer if type(layer) is dist.MaskedDistribution]
+    return fn, [(layer._mask, layer.event_dim - fn.event_dim) for layer in masked]
 
 
 def _is_discrete(fn: Any) -> bool:
@@ -57,6 +73,19 @@ def _placeholder(site: dict[str, Any]) -> Any:
     return jnp.zeros(shape, int if _is_discrete(site["fn"]) else float)
 
 
+def _require_arrays(name: str, *parts: Any) -> None:
+    def is_list(part: Any) -> bool:
+        return (
+            isinstance(part, list)
+            and bool(part)
+            and not isinstance(part[0], dist.Distribution | Transform)
+        )
+
+    for leaf in jax.tree.leaves(parts, is_list):
+        if is_list(leaf) or is_column(leaf):
+            raise DataError(f"Site {name!r} is given a {type(leaf).__name__}: it needs an array.")
+
+
 def survey(call: Callable[[], None]) -> dict[str, Outline]:
     """The sample sites, in the order in which the function reaches them."""
     found = {}
@@ -66,7 +95,9 @@ def survey(call: Callable[[], None]) -> dict[str, Outline]:
         for name, site in trace.items():
             if site["type"] == "sample":
                 fn = site["fn"]
+                _require_arrays(name, fn, site["value"], site["scale"])
                 found[name] = Outline(
+                    type(unwrap(fn)[0]),
                     jnp.shape(site["value"]),
                     site["is_observed"],
                     _is_discrete(fn),
@@ -82,16 +113,16 @@ def survey(call: Callable[[], None]) -> dict[str, Outline]:
 def bind(
     function: Callable[..., Any], data: Any, options: Mapping[str, Any]
 ) -> tuple[Call, dict[str, Outline]]:
-    """A function with its arguments, and its sites."""
+    """A function with its arguments, and its sites. Lists and series become arrays if they must."""
     try:
-        call = Call.of(function, data, options, columns=True)
+        call = Call.of(function, data, options, columns=False)
         return call, survey(call)
-    except (AttributeError, TypeError, ValueError) as error:
-        try:  # the function may want its lists and series as they came, as in y.to_numpy()
-            call = Call.of(function, data, options, columns=False)
+    except Exception as first:  # only now convert, since + and .std() differ on an array
+        try:
+            call = Call.of(function, data, options, columns=True)
             return call, survey(call)
-        except Exception:
-            raise error from None
+        except AttributeError:  # it wants its series after all, as in y.to_numpy()
+            raise first from None
 
 
 def axes_of(sites: Mapping[str, Outline]) -> Axes:

@@ -1,0 +1,250 @@
+"""The allow-list: the primitives that a latent may pass through, and what each makes of it.
+
+Each rule takes the layout, an equation and its operands, of which one at least depends on the
+latents and none is opaque. It returns the outputs, or a phrase that says what it cannot follow,
+with {} for the sites. A primitive that is not listed here makes its outputs opaque.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import jax
+import numpy as np
+from scipy import sparse
+
+from conjugant.inference.programs.forms import (
+    Affine,
+    Form,
+    Layout,
+    Monomial,
+    broadcast,
+    is_known,
+    one_per_row,
+    positions_of,
+    require_coefficients,
+)
+from conjugant.inference.programs.known import as_matrices, evaluate
+from conjugant.models.types import Array
+
+Outcome: TypeAlias = list[Form] | str
+Rule: TypeAlias = Callable[..., Outcome]
+
+_NOT_LINEAR = "sums powers of {}"
+_MODE = jax.lax.GatherScatterMode
+
+
+def _shape(equation: Any) -> tuple[int, ...]:
+    return equation.outvars[0].aval.shape
+
+
+def _rearranging(entries: slice) -> Rule:
+    """A primitive that only moves the ``entries`` among its operands. The others must be known.
+
+    Applied to the entries' positions, it shows where each one goes.
+    """
+
+    def rule(layout: Layout, equation: Any, *operands: Form) -> Outcome:
+        moved = range(len(operands))[entries]
+        if not all(is_known(x) for i, x in enumerate(operands) if i not in moved):
+            return "chooses by the value of {}"
+        forms, positions, start = list(operands[entries]), list(operands), 0
+        for i in moved:
+            positions[i] = np.asarray(start + positions_of(operands[i].shape), float)
+            start += positions[i].size
+        changes = {}
+        if equation.primitive.name == "gather" and equation.params["mode"] != _MODE.CLIP:
+            changes = {"mode": _MODE.FILL_OR_DROP, "fill_value": start}
+        require_coefficients(math.prod(_shape(equation)))
+        results = [r.astype(int) for r in evaluate(equation, positions, **changes)]
+        if changes and np.any(results[0] == start):
+            fill = equation.params["fill_value"]  # an index out of range is nan, unless filled
+            forms.append(np.array(np.nan if fill is None else fill, float))
+        source = forms[0] if len(forms) == 1 else layout.joined(forms)
+        return [source.take(r) for r in results] if source else "mixes sums and powers of {}"
+
+    return rule
+
+
+def _convert(layout: Layout, equation: Any, x: Form) -> Outcome:
+    dtype = equation.outvars[0].aval.dtype
+    return [x] if dtype == np.float64 else f"rounds {{}} to {dtype}"
+
+
+def _scale(x: Form, factor: Array) -> Form:
+    if isinstance(x, Affine):
+        return x.times(factor)
+    return x * factor if is_known(x) else Monomial.of(x.factor * factor, x.column, x.power)
+
+
+def _add(layout: Layout, equation: Any, a: Form, b: Form) -> Outcome:
+    a, b = (broadcast(x, _shape(equation)) for x in (a, b))
+    if (first := layout.affine(a)) and (second := layout.affine(b)):
+        return [first.plus(second)]
+    if (m := layout.monomial(a)) and (n := layout.monomial(b)):
+        empty = m.factor == 0
+        if np.all(empty | (n.factor == 0) | ((m.column == n.column) & (m.power == n.power))):
+            column, power = np.where(empty, n.column, m.column), np.where(empty, n.power, m.power)
+            return [Monomial.of(m.factor + n.factor, column, power)]
+    return "adds to a power of {}"
+
+
+def _multiply(layout: Layout, equation: Any, a: Form, b: Form) -> Outcome:
+    a, b = (broadcast(x, _shape(equation)) for x in (a, b))
+    if is_known(a) or is_known(b):
+        return [_scale(b, a) if is_known(a) else _scale(a, b)]
+    m, n = layout.monomial(a), layout.monomial(b)
+    if m and n and np.all((m.column == n.column) | (m.column < 0) | (n.column < 0)):
+        return [Monomial.of(m.factor * n.factor, np.maximum(m.column, n.column), m.power + n.power)]
+    return "is a product of latents, in {}"
+
+
+def _power(layout: Layout, equation: Any, x: Form, exponent: Form) -> Outcome:
+    if not is_known(exponent):
+        return "has {} in an exponent"
+    x, exponent = broadcast(x, _shape(equation)), np.asarray(exponent, float)
+    if np.all(exponent == 1):
+        return [x]
+    if m := layout.monomial(x):
+        return [Monomial.of(m.factor**exponent, m.column, m.power * exponent)]
+    return f"takes the power {exponent.flat[0]:g} of an expression in {{}}"
+
+
+def _divide(layout: Layout, equation: Any, a: Form, b: Form) -> Outcome:
+    inverse = [np.asarray(1 / b)] if is_known(b) else _power(layout, equation, b, np.array(-1))
+    if isinstance(inverse, str):
+        return "divides by an expression in {}"
+    return _multiply(layout, equation, a, inverse[0])
+
+
+def _summing(layout: Layout, x: Form, weights: Array, terms: Array, shape: Any) -> Outcome:
+    """Σ weights · x[terms] over the last axis."""
+    if not (affine := layout.affine(x)):
+        return _NOT_LINEAR
+    size = np.broadcast_shapes(np.shape(weights), terms.shape)
+    require_coefficients(math.prod(size))
+    values, columns = (np.broadcast_to(part, size).flatten() for part in (weights, terms))
+    starts = np.arange(math.prod(shape) + 1) * size[-1]
+    operator = sparse.csr_array(
+        (values.astype(float, copy=False), columns, starts), (len(starts) - 1, affine.offset.size)
+    )
+    operator.eliminate_zeros()
+    return [affine.through(operator, shape)]
+
+
+def _reduce_sum(layout: Layout, equation: Any, x: Form) -> Outcome:
+    terms = as_matrices(positions_of(x.shape), (), equation.params["axes"])
+    return _summing(layout, x, 1.0, terms, _shape(equation))
+
+
+def _cumsum(layout: Layout, equation: Any, x: Form) -> Outcome:
+    axis, n = equation.params["axis"], x.shape[equation.params["axis"]]
+    require_coefficients(math.prod(x.shape) * n)
+    weights = np.tri(n).T if equation.params["reverse"] else np.tri(n)
+    terms = np.swapaxes(positions_of(x.shape)[..., None], axis, -1)
+    return _summing(
+        layout, x, weights.reshape(n, *[1] * (len(x.shape) - axis - 1), n), terms, x.shape
+    )
+
+
+def _dot_general(layout: Layout, equation: Any, a: Form, b: Form) -> Outcome:
+    if not (is_known(a) or is_known(b)):
+        return "is a product of latents, in {}"
+    contracted, batch = equation.params["dimension_numbers"]
+    left, right = (
+        as_matrices(x if is_known(x) else positions_of(x.shape), batch[i], contracted[i])
+        for i, x in enumerate((a, b))
+    )
+    left, right = left[:, :, None], right[:, None]
+    if is_known(a):
+        return _summing(layout, b, left, right, _shape(equation))
+    return _summing(layout, a, right, left, _shape(equation))
+
+
+def _scatter_add(layout: Layout, equation: Any, x: Form, indices: Form, updates: Form) -> Outcome:
+    """The transpose of a gather, which shows where each update lands."""
+    base, added = layout.affine(x), layout.affine(updates)
+    if not (base and added and is_known(indices)):
+        return _NOT_LINEAR
+
+    def scatter(values: Array) -> Array:
+        zeros = np.zeros(base.shape)
+        return equation.primitive.bind(zeros, indices, values, **equation.params)
+
+    (target,) = jax.linear_transpose(scatter, added.offset)(1.0 + positions_of(base.shape))
+    lands = np.asarray(target).astype(int) - 1
+    operator = one_per_row(np.ones(lands.shape), lands, base.offset.size).T.tocsr()
+    return [base.plus(added.through(operator, base.shape))]
+
+
+def uniform(m: Monomial) -> tuple[Array, Array] | None:
+    """The column and power (..., 1, 1) of matrices that are each one power times a known one."""
+    column = m.column.max(axis=(-1, -2), keepdims=True)
+    power = np.where(m.column == column, m.power, -np.inf).max(axis=(-1, -2), keepdims=True)
+    alike = (m.factor == 0) | ((m.column == column) & (m.power == power))
+    return (column, power) if alike.all() else None
+
+
+def multiple_of(form: Form, columns: Array) -> Array | None:
+    """c (...), if the matrices (..., d, d) are c times the latents ``columns``."""
+    if not isinstance(form, Affine) or form.shape[-2:] != columns.shape:
+        return None
+    column, factor = form.single()
+    alike = (column == columns) & (factor == factor[..., :1, :1] * (columns >= 0))
+    plain = alike.all() and np.all(form.terms <= 1) and np.all(form.offset == 0)
+    return factor[..., 0, 0] if plain else None
+
+
+def _cholesky(layout: Layout, equation: Any, x: Form) -> Outcome:
+    for site in layout.of_kind("InverseWishart"):
+        columns = layout.columns(site)
+        if (factor := multiple_of(x, np.maximum(columns, columns.T))) is not None:
+            entries = np.broadcast_to(layout.factor_columns(site), x.shape)
+            return [layout.scaled(np.sqrt(factor)[..., None, None], entries)]
+    if (m := layout.monomial(x)) and (shared := uniform(m)):
+        return [Monomial.of(evaluate(equation, [m.factor])[0], shared[0], shared[1] / 2)]
+    return "factorises a matrix in {} that is not one latent times a known matrix or number"
+
+
+def _triangular_solve(layout: Layout, equation: Any, a: Form, b: Form) -> Outcome:
+    if is_known(b) and (m := layout.monomial(a)) and (shared := uniform(m)):
+        if equation.params["unit_diagonal"]:
+            return "solves a triangular system in {}"
+        return [Monomial.of(evaluate(equation, [m.factor, b])[0], shared[0], -shared[1])]
+    return "solves a triangular system in {}"
+
+
+def _raising(exponent: float) -> Rule:
+    return lambda layout, equation, x: _power(layout, equation, x, np.array(exponent))
+
+
+_MOVES = (
+    "broadcast_in_dim concatenate pad reshape rev slice split squeeze stack tile transpose unstack"
+)
+
+RULES: dict[str, Rule] = {
+    **dict.fromkeys(_MOVES.split(), _rearranging(slice(None))),
+    "gather": _rearranging(slice(1)),
+    "dynamic_slice": _rearranging(slice(1)),
+    "dynamic_update_slice": _rearranging(slice(2)),
+    "scatter": _rearranging(slice(0, 3, 2)),
+    "select_n": _rearranging(slice(1, None)),
+    "convert_element_type": _convert,
+    "copy": _convert,
+    "neg": lambda layout, equation, x: [_scale(x, -1.0)],
+    "add": _add,
+    "sub": lambda layout, equation, a, b: _add(layout, equation, a, _scale(b, np.array(-1.0))),
+    "mul": _multiply,
+    "div": _divide,
+    "pow": _power,
+    "integer_pow": lambda layout, eq, x: _power(layout, eq, x, np.array(eq.params["y"])),
+    "square": _raising(2),
+    "sqrt": _raising(0.5),
+    "rsqrt": _raising(-0.5),
+    "reduce_sum": _reduce_sum,
+    "cumsum": _cumsum,
+    "dot_general": _dot_general,
+    "scatter-add": _scatter_add,
+    "cholesky": _cholesky,
+    "triangular_solve": _triangular_solve,
+}

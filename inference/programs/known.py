@@ -1,0 +1,156 @@
+"""JAX's primitives on known arrays, in NumPy, since JAX would compile each of them."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from scipy import special
+
+from conjugant.models.types import Array
+
+
+def _divide(a: Array, b: Array) -> Array:
+    return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+
+
+def _broadcast_in_dim(x: Array, *, shape: Any, broadcast_dimensions: Any, **_: Any) -> Array:
+    return np.broadcast_to(_along(x, broadcast_dimensions, len(shape)), shape)
+
+
+def _along(values: Array, axes: Any, ndim: int) -> Array:
+    """``values`` with its axes at ``axes``, among ``ndim``."""
+    return np.expand_dims(values, tuple(a for a in range(ndim) if a not in axes))
+
+
+def _slice(x: Array, *, start_indices: Any, limit_indices: Any, strides: Any, **_: Any) -> Array:
+    return x[tuple(map(slice, start_indices, limit_indices, strides or [1] * x.ndim))]
+
+
+def _dynamic_slice(x: Array, *starts: Array, slice_sizes: Any, **_: Any) -> Array:
+    at = [min(max(int(s), 0), n - k) for s, n, k in zip(starts, x.shape, slice_sizes, strict=True)]
+    return x[tuple(slice(a, a + k) for a, k in zip(at, slice_sizes, strict=True))]
+
+
+def _gather(x: Array, indices: Array, **params: Any) -> Array:
+    d, sizes, batch = params["dimension_numbers"], params["slice_sizes"], indices.shape[:-1]
+    kept = [a for a in range(x.ndim) if a not in d.collapsed_slice_dims + d.operand_batching_dims]
+    ndim = len(batch) + len(kept)
+    batch_axes = [a for a in range(ndim) if a not in d.offset_dims]
+    inside, at = np.True_, []
+    for axis in range(x.ndim):
+        position: Array = 0
+        if axis in d.start_index_map:
+            start = _along(indices[..., d.start_index_map.index(axis)], batch_axes, ndim)
+            position = np.clip(start.astype(np.int64), 0, x.shape[axis] - sizes[axis])
+            inside = inside & (position == start)
+        if axis in d.operand_batching_dims:
+            paired = d.start_indices_batching_dims[d.operand_batching_dims.index(axis)]
+            position = _along(np.arange(batch[paired]), [batch_axes[paired]], ndim)
+        if axis in kept:
+            offset = _along(np.arange(sizes[axis]), [d.offset_dims[kept.index(axis)]], ndim)
+            position = position + offset
+        at.append(position)
+    if params["mode"] == jax.lax.GatherScatterMode.FILL_OR_DROP:
+        return np.where(inside, x[tuple(at)], params["fill_value"])
+    return x[tuple(at)]
+
+
+def as_matrices(x: Array, batch: Any, contracted: Any) -> Array:
+    """An operand of a contraction, as (batch, free, contracted)."""
+    free = [a for a in range(x.ndim) if a not in (*batch, *contracted)]
+    shape = [int(np.prod([x.shape[a] for a in axes])) for axes in (batch, free, contracted)]
+    return x.transpose(*batch, *free, *contracted).reshape(shape) if x.ndim else x.reshape(shape)
+
+
+def _dot_general(a: Array, b: Array, *, dimension_numbers: Any, **_: Any) -> Array:
+    (a_sum, b_sum), (a_batch, b_batch) = dimension_numbers
+    product = as_matrices(a, a_batch, a_sum) @ as_matrices(b, b_batch, b_sum).mT
+    free = [n for i, n in enumerate(a.shape) if i not in (*a_batch, *a_sum)]
+    free += [n for i, n in enumerate(b.shape) if i not in (*b_batch, *b_sum)]
+    return product.reshape([a.shape[i] for i in a_batch] + free)
+
+
+def _cholesky(x: Array, **_: Any) -> Array:
+    try:
+        return np.linalg.cholesky(x)
+    except np.linalg.LinAlgError:
+        return np.full(x.shape, np.nan)
+
+
+def _elementwise(function: Callable[..., Array]) -> Callable[..., Array]:
+    return lambda *operands, **_: function(*operands)
+
+
+def _reduction(function: Callable[..., Array]) -> Callable[..., Array]:
+    return lambda x, *, axes, **_: function(x, axis=tuple(axes))
+
+
+_ELEMENTWISE: dict[str, Callable[..., Array]] = {
+    **{name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge", "neg")},
+    **{name: getattr(np, name) for name in ("abs", "exp", "expm1", "log", "log1p", "sqrt")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "tanh", "square", "floor", "ceil")},
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": _divide,
+    "rem": np.fmod,
+    "pow": np.power,
+    "max": np.maximum,
+    "min": np.minimum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "not": np.invert,
+    "is_finite": np.isfinite,
+    "lgamma": special.gammaln,
+    "logistic": special.expit,
+    "convert_element_type": np.asarray,
+    "copy": np.asarray,
+    "select_n": lambda which, *cases: np.choose(which.astype(int), cases, mode="clip"),
+}
+
+_PRIMITIVES: dict[str, Callable[..., Any]] = {
+    **{name: _elementwise(function) for name, function in _ELEMENTWISE.items()},
+    "reduce_sum": _reduction(np.sum),
+    "reduce_and": _reduction(np.all),
+    "reduce_or": _reduction(np.any),
+    "integer_pow": lambda x, *, y, **_: x**y,
+    "iota": lambda *, shape, dimension, **_: _along(
+        np.arange(shape[dimension]), [dimension], len(shape)
+    ),
+    "broadcast_in_dim": _broadcast_in_dim,
+    "reshape": lambda x, *, new_sizes, dimensions, **_: x.transpose(
+        dimensions or range(x.ndim)
+    ).reshape(new_sizes),
+    "squeeze": lambda x, *, dimensions, **_: x.squeeze(tuple(dimensions)),
+    "transpose": lambda x, *, permutation, **_: x.transpose(permutation),
+    "rev": lambda x, *, dimensions, **_: np.flip(x, tuple(dimensions)),
+    "concatenate": lambda *xs, dimension, **_: np.concatenate(xs, dimension),
+    "stack": lambda *xs, axis, **_: np.stack(xs, axis),
+    "unstack": lambda x, *, axis, **_: list(np.moveaxis(x, axis, 0)),
+    "slice": _slice,
+    "dynamic_slice": _dynamic_slice,
+    "gather": _gather,
+    "dot_general": _dot_general,
+    "cholesky": _cholesky,
+}
+
+
+def evaluate(equation: Any, operands: list[Array], **changes: Any) -> list[Array]:
+    """The outputs of an equation of a jaxpr, with some of its parameters changed."""
+    primitive, params = equation.primitive, equation.params | changes
+    if function := _PRIMITIVES.get(primitive.name):
+        results = function(*operands, **params)
+    else:
+        results = primitive.bind(*operands, **primitive.get_bind_params(params))
+    outputs = []
+    for result, variable in zip(
+        results if primitive.multiple_results else [results], equation.outvars, strict=True
+    ):
+        shape, dtype = variable.aval.shape, variable.aval.dtype
+        if isinstance(dtype, np.dtype):  # a random key stays in JAX
+            result = np.asarray(result).astype(dtype, copy=False)
+            result = result if result.shape == shape else np.broadcast_to(result, shape)
+        outputs.append(result)
+    return outputs

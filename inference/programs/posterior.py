@@ -1,0 +1,143 @@
+"""A user's NumPyro function as a model, and its posterior."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import jax
+import numpy as np
+
+from conjugant.inference.families.joint import Family
+from conjugant.inference.families.univariate import Distribution
+from conjugant.inference.labelling import Axes
+from conjugant.inference.posterior import Posterior, Surrogate
+from conjugant.inference.programs import predictive
+from conjugant.inference.programs.batches import Batches
+from conjugant.inference.programs.explanation import explain
+from conjugant.inference.programs.solution import maximum_likelihood, solve
+from conjugant.inference.programs.survey import bind
+from conjugant.inference.statistics.moments import Moments
+from conjugant.models.base import Model, Program
+from conjugant.models.errors import DataError, NotConjugateError
+from conjugant.models.reading.arrays import require_room, whole
+from conjugant.models.types import Seed, Sites
+
+#: The check whitens all the latents together, with a dense matrix, so it takes at most this many.
+MOST_CHECKED = 1000
+
+_NEEDS_A_VALUE = (
+    jax.errors.ConcretizationTypeError,
+    jax.errors.TracerArrayConversionError,
+    jax.errors.TracerIntegerConversionError,
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Function(Model):
+    """A plain NumPyro function, whose arguments are its data."""
+
+    function: Callable[..., Any]
+
+    def __repr__(self) -> str:
+        return getattr(self.function, "__name__", None) or type(self.function).__name__
+
+    def __call__(self, /, *data: Any, **options: Any) -> None:
+        self.function(*data, **options)
+
+    def read(self, /, *data: Any, **options: Any) -> Batches:
+        """Trace the function on these arguments, and match each of its sites to a rule."""
+        try:
+            return Batches.of(self.function, data, options)
+        except _NEEDS_A_VALUE as error:
+            raise NotConjugateError(
+                f"{self!r} needs the value of a latent, or of a JAX computation, for a Python "
+                "branch, a size or a NumPy call, so it cannot be traced. Use jax.numpy on "
+                "latents, and NumPy on data that set sizes; cj.nuts needs the same."
+            ) from error
+
+    def program(self, rows: Batches) -> Program:
+        return rows.program
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FunctionPosterior(Posterior):
+    """The posterior of a user's function, under the function's own site names.
+
+    Unlike a built-in model's, it keeps a copy of the data, since NUTS checks the function itself.
+    """
+
+    model: Function
+    stats: Batches
+
+    @classmethod
+    def statistics(cls, model: Function, rows: Batches) -> Batches:
+        rows.certify()
+        return rows
+
+    @property
+    def n(self) -> float:
+        return sum(batch.n for batch in self.stats.batches)
+
+    @property
+    def family(self) -> Family:
+        return self.stats.solution.family
+
+    @property
+    def axes(self) -> Axes:
+        return self.stats.axes
+
+    def log_marginal(self) -> float:
+        return self.stats.solution.log_integral
+
+    def prior_marginals(self) -> dict[str, Distribution]:
+        return solve(self.stats.layout, self.stats.prior).family.marginals()
+
+    def fingerprint(self) -> dict[Any, Any]:
+        """What the posteriors of the same observations share, as a regression's do."""
+        m = reduce(Moments.merge, (batch.observed for batch in self.stats.batches))
+        return {"n": m.n, "response": [m.mean[0], abs(m.root[0, 0]) / np.sqrt(m.n or 1)]}
+
+    def mle(self) -> Sites:
+        """The maximum-likelihood estimate. It ignores every latent site's own density."""
+        return maximum_likelihood(self.stats.layout, [b.likelihood for b in self.stats.batches])
+
+    def explain(self) -> str:
+        """Which rule applied to each latent site, in a line of words for each."""
+        return explain(self.stats)
+
+    def predict(self, /, *data: Any, site: str | None = None, **options: Any) -> Distribution:
+        """The posterior predictive distribution of each entry of a site, in closed form.
+
+        Parameters
+        ----------
+        *data, **options
+            The function's arguments, with None for the observations.
+        site
+            The site to predict, where there are several.
+        """
+        call, outlines = bind(self.model.function, data, options)
+        return predictive.closed_form(call, outlines, self.stats.layout, self.stats.solution, site)
+
+    def sample_predictive(self, n: int, /, *data: Any, seed: Seed = None, **options: Any) -> Sites:
+        """``n`` joint draws of each site that is given no observations, and each deterministic.
+
+        The arguments after ``n`` are the function's, with None for the observations.
+        """
+        rng = np.random.default_rng(seed)
+        call, outlines = bind(self.model.function, data, options)
+        sites = predictive.outputs(outlines, self.stats.layout)
+        size = sum(np.prod(outlines[site].shape, dtype=float) for site in sites)
+        require_room(whole(n, "n", 1) * size, "The draws", "Ask for fewer")
+        key = rng.integers(2**32, size=2, dtype=np.uint32)
+        return predictive.draw(call, outlines, self.sample(n, rng), key)
+
+    def surrogate(self, most: int, rng: np.random.Generator) -> Surrogate:
+        """The function itself, on all its rows and all its latents."""
+        if (size := self.labelled.size) > (limit := max(most, MOST_CHECKED)):
+            raise DataError(
+                f"{self.model!r} has {size:,} latent values, and cj.check samples at most "
+                f"{limit:,} for a function of your own. Raise max_parameters, or pass the draws "
+                "of cj.nuts on the function to cj.agreement."
+            )
+        return Surrogate(self.stats.program, self.labelled)

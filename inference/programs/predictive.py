@@ -1,0 +1,197 @@
+"""Predictions from a user's function: closed forms where there are some, and draws always."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import jax
+import numpy as np
+import numpyro.distributions as dist
+from numpyro.infer import Predictive
+
+from conjugant.inference.families.continuous import StudentT
+from conjugant.inference.families.discrete import BetaBinomial, Categorical
+from conjugant.inference.families.univariate import Distribution
+from conjugant.inference.programs import normals, rules
+from conjugant.inference.programs.analysis import intensity, known_parameters, probabilities
+from conjugant.inference.programs.calls import Call
+from conjugant.inference.programs.forms import Layout
+from conjugant.inference.programs.joint import Covariance, with_noise
+from conjugant.inference.programs.matching import chances
+from conjugant.inference.programs.solution import Solution
+from conjugant.inference.programs.survey import Outline, in_float64
+from conjugant.inference.programs.tracing import Site, label, trace_sites
+from conjugant.models.errors import DataError, NotConjugateError
+from conjugant.models.lazy import stats
+from conjugant.models.reading.arrays import listing
+from conjugant.models.types import Array, Sites
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Compound(Distribution):
+    """A distribution that SciPy has: ``law(a, b, c)`` returns it."""
+
+    a: Array
+    b: Array
+    c: Array
+    law: Callable[..., Any] = field(kw_only=True)
+
+    @property
+    def _frozen(self) -> Any:
+        return self.law(self.a, self.b, self.c)
+
+    @property
+    def discrete(self) -> bool:
+        return hasattr(self._frozen, "logpmf")
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return -1.0 if self.discrete else 0.0, np.inf
+
+    def _mean(self) -> Array:
+        return self._frozen.mean()
+
+    def _sd(self) -> Array:
+        return self._frozen.std()
+
+    def _quantile(self, q: Array) -> Array:
+        return np.maximum(self._frozen.ppf(q), 0)
+
+    def _cdf(self, x: Array) -> Array:
+        return self._frozen.cdf(x)
+
+    def _sf(self, x: Array) -> Array:
+        return self._frozen.sf(x)
+
+    def _log_prob(self, x: Array) -> Array:
+        return self._frozen.logpmf(x) if self.discrete else self._frozen.logpdf(x)
+
+    def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
+        return self._frozen.rvs(size, random_state=rng)
+
+
+#: For u ~ Gamma(a, b), the distribution of an observation whose known parameter is c.
+_OVER_GAMMA: dict[type, Callable[..., Any]] = {
+    dist.Poisson: lambda a, b, c: stats.nbinom(a, 1 / (1 + 1 / b)),
+    dist.Exponential: lambda a, b, c: stats.lomax(a, scale=b),
+    dist.Gamma: lambda a, b, c: stats.betaprime(c, a, scale=b),
+    dist.InverseGamma: lambda a, b, c: stats.betaprime(a, c, scale=1 / b),
+    dist.Weibull: lambda a, b, c: stats.burr12(c, a, scale=b ** (1 / c)),
+}
+
+
+def outputs(outlines: Mapping[str, Outline], layout: Layout) -> list[str]:
+    """The unobserved sites of a new call that are not the posterior's latents."""
+    for name, shape in layout.shapes.items():
+        if name not in outlines or outlines[name].observed or outlines[name].shape != shape:
+            raise DataError(
+                f"With these arguments the function has no latent {name!r} of shape {shape}, "
+                "as the posterior has: keep the latents' sizes as they were in the fit."
+            )
+    return [k for k, site in outlines.items() if not site.observed and k not in layout.shapes]
+
+
+def draw(call: Call, outlines: Mapping[str, Outline], latents: Sites, key: Array) -> Sites:
+    """The other unobserved sites and the deterministic ones, for each draw of the latents."""
+    with in_float64():
+        drawn = Predictive(call, latents)(jax.numpy.asarray(key))
+        observed = {name for name, site in outlines.items() if site.observed}
+        values = {name: np.asarray(x) for name, x in drawn.items() if name not in observed}
+    if not values:
+        raise DataError("Every site is observed: pass None for the observations to be drawn.")
+    return values
+
+
+def closed_form(
+    call: Call, outlines: Mapping[str, Outline], layout: Layout, fit: Solution, name: str | None
+) -> Distribution:
+    """The predictive distribution of each entry of one site."""
+    others = [site for site in outlines if site not in layout.shapes]
+    choices = outputs(outlines, layout) or others
+    if name not in others and (name is not None or len(choices) != 1):
+        raise DataError(f"site is {name!r}: it must be one of {listing(others)}.")
+    name = name or choices[0]
+    site = next(site for site in trace_sites(call, outlines, layout) if site.name == name)
+    size = int(np.prod(site.batch))
+    site = replace(site, kept=np.arange(size), weights=np.ones(size))
+    try:
+        with np.errstate(all="ignore"):
+            found = _predictive(site, fit)
+    except NotConjugateError:
+        found = None
+    if found is None:
+        raise NotConjugateError(
+            f"The predictive distribution of {name!r} ({label(site.kind)}) has no closed form "
+            "here. Draw from it with sample_predictive()."
+        )
+    return found
+
+
+def _predictive(site: Site, fit: Solution) -> Distribution | None:
+    def shaped(*rows: Array) -> list[Array]:
+        return [np.reshape(x, site.batch + np.shape(x)[1:])[()] for x in rows]
+
+    if site.kind in rules.NORMALS:
+        return _normal(site, fit, shaped)
+    if site.kind is dist.CategoricalProbs:
+        probs, case = probabilities(site)
+        means = np.zeros(site.layout.width)
+        for latent in site.layout.sites_of(probs):
+            means[site.layout.columns(latent)] = fit.family.marginals()[latent].mean()
+        table = (probs.matrix @ means).reshape(probs.shape) + probs.offset
+        return Categorical(*shaped(np.log(table)[case]), levels=tuple(range(probs.shape[1])))
+    if not (rule := rules.LIKELIHOODS.get(site.kind)):
+        return None
+    known = known_parameters(site, rule)
+    c = next(iter(known.values()), np.ones(len(site.kept)))
+    if isinstance(rule, rules.Events):
+        u = intensity(site, rule, known)
+        if site.kind not in _OVER_GAMMA or np.any((u.column < 0) & (u.factor != 0)):
+            return None
+        a = np.where(u.column < 0, 1.0, fit.a[u.column])
+        b = np.where(u.column < 0, np.inf, fit.b[u.column] / u.factor)
+        return Compound(*shaped(a, b, c), law=_OVER_GAMMA[site.kind])
+    probs, case = probabilities(site)
+    column, flipped, _ = (x[case, 0] for x in chances(site, probs))
+    if np.any(column < 0) or np.any(c % 1):
+        return None
+    a, b = np.where(flipped, (fit.b[column], fit.a[column]), (fit.a[column], fit.b[column]))
+    if site.kind in (dist.BernoulliProbs, dist.BinomialProbs):
+        return BetaBinomial(*shaped(c, a, b))
+    a, b = (a, b) if site.kind is dist.GeometricProbs else (b, a)
+    return Compound(*shaped(a, b, c), law=lambda a, b, c: stats.betanbinom(c, a, b))
+
+
+def _normal(site: Site, fit: Solution, shaped: Callable[..., Any]) -> Distribution | None:
+    if site.kind is dist.GaussianRandomWalk:
+        return None
+    mean = normals.mean_of(site)
+    if site.kind is not dist.MultivariateNormal:
+        own, noise = normals.scale_of(site)
+    elif found := normals.covariance_of(site):
+        part = fit.covariances[found[0]]
+        joint = part.joint if isinstance(part, Covariance) else part
+        latent, slope = normals.slope_on_mean(site, mean)
+        if latent not in (None, joint.site):
+            return None
+        variance = np.outer(found[1] ** 2 + slope**2 / joint.precision, np.diag(joint.scale))
+        location = mean.offset + np.outer(slope, joint.location)
+        return StudentT(joint.marginal_df, *shaped(location, np.sqrt(variance / joint.marginal_df)))
+    else:
+        L, case, noise = normals.factors_of(site)
+        own, noise = np.linalg.norm(L, axis=-1)[case], noise[:, None].repeat(L.shape[-1], axis=1)
+    A, location, variance = mean.matrix[:, fit.normal], mean.offset, own**2
+    shared = np.array_equal(fit.noise[A.indices], noise.ravel().repeat(np.diff(A.indptr)))
+    if A.nnz != mean.matrix.nnz or not shared:
+        return None
+    if fit.network:
+        best, _, inverse_root = fit.network.factor
+        location = location + (A @ best).reshape(mean.shape)
+        variance = variance + (A @ inverse_root).power(2).sum(axis=1).reshape(mean.shape)
+    a, b = np.where(noise < 0, np.inf, (fit.a[noise], fit.b[noise]))
+    location, spread, a, b = shaped(location, np.sqrt(variance), a, b)
+    if site.kind is not dist.LogNormal:
+        return with_noise(location, spread, a, b)
+    if np.any(noise >= 0):
+        return None
+    return Compound(location, spread, 1.0, law=lambda a, b, c: stats.lognorm(b, scale=np.exp(a)))
