@@ -66,6 +66,16 @@ def _rearranging(entries: slice) -> Rule:
     return rule
 
 
+def _dynamic_slice(layout: Layout, equation: Any, x: Form, *starts: Form) -> Outcome:
+    """JAX moves an index that is out of range to the nearest end. Here it gives nan."""
+    if is_known(x):
+        return "chooses by the value of {}"
+    each = zip(starts, equation.params["slice_sizes"], x.shape, strict=True)
+    if any(is_known(at) and size == 1 and not 0 <= at < length for at, size, length in each):
+        return [np.full(_shape(equation), np.nan)]
+    return _rearranging(slice(1))(layout, equation, x, *starts)
+
+
 def _convert(layout: Layout, equation: Any, x: Form) -> Outcome:
     dtype = equation.outvars[0].aval.dtype
     return [x] if dtype == np.float64 else f"rounds {{}} to {dtype}"
@@ -225,7 +235,7 @@ _MOVES = (
 RULES: dict[str, Rule] = {
     **dict.fromkeys(_MOVES.split(), _rearranging(slice(None))),
     "gather": _rearranging(slice(1)),
-    "dynamic_slice": _rearranging(slice(1)),
+    "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _rearranging(slice(2)),
     "scatter": _rearranging(slice(0, 3, 2)),
     "select_n": _rearranging(slice(1, None)),

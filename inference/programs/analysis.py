@@ -36,7 +36,7 @@ def layout_of(outlines: Mapping[str, Outline]) -> Layout:
                 name, "it is discrete and not observed (if it is data, pass its values)"
             )
         if not (kind := rules.prior_kind(site.kind)):
-            raise not_conjugate(name, f"no rule has a {label(site.kind)} prior")
+            raise not_conjugate(name, f"no rule covers its {label(site.kind)} prior")
         if kind == "InverseWishart" and len(site.shape) != 2:
             raise not_conjugate(name, "it is a batch of covariances: give each its own site")
         shapes[name], kinds[name] = site.shape, kind
@@ -201,8 +201,8 @@ def _add_events(site: Site, rule: rules.Events, terms: Terms) -> None:
 def _add_other(site: Site, terms: Terms) -> None:
     """An observation with any other density is a constant, if no latent enters it."""
     if latents := site.layout.sites_of(site.forms["log_prob"]):
-        what = f"a {label(site.kind)} likelihood"
+        what = f"its {label(site.kind)} likelihood"
         if site.kind.__name__.endswith("Logits"):
             what = f"a logit link, as in {label(site.kind)}"
-        raise not_conjugate(site.name, f"it depends on {listing(latents)}, and no rule has {what}")
+        raise not_conjugate(site.name, f"it depends on {listing(latents)}, and no rule covers {what}")
     terms.add_constant(site.weights * site.known("log_prob"))

@@ -181,6 +181,10 @@ BAD_DATA = {
         lambda: dist.Poisson(latent("x", dist.Gamma(jnp.ones(2)))[np.array([1, 2])]),
         [0, 0],
     ),
+    r"loc of y is nan.* out of range": (
+        lambda: dist.Normal(latent("x", dist.Normal(jnp.zeros(2)))[2]),
+        0.0,
+    ),
     r"covariance of y must be .* positive definite": (
         lambda: dist.MultivariateNormal(latent() * jnp.ones(2), -jnp.eye(2)),
         [0.0, 0.0],
