@@ -2,58 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
-from conjugant.inference.forecast import Forecast
+from conjugant.inference.families.univariate import EPSILON, quietly
+from conjugant.inference.forecast import Forecast, Recursion
 from conjugant.inference.linear import DesignPosterior
 from conjugant.inference.posterior import observed
 from conjugant.inference.statistics.moments import Moments
-from conjugant.inference.statistics.scan import scan
-from conjugant.models.autoregression import AutoRegression, Series
+from conjugant.inference.statistics.stretch import Stretch, of_columns
+from conjugant.models.autoregression import AutoRegression
 from conjugant.models.errors import DataError
-from conjugant.models.reading.arrays import require_room, whole
+from conjugant.models.reading.arrays import dense, require_room, whole
+from conjugant.models.reading.series import Series, read_exog
+from conjugant.models.regression import Design
 from conjugant.models.types import Array, Seed
 
-
-@dataclass(frozen=True, eq=False)
-class Stretch:
-    """The moments of a stretch of a series, with the ends that join it to its neighbours.
-
-    Attributes
-    ----------
-    head, head_weights, tail
-        The first and the last ``order`` values, or all of them if there are fewer.
-    """
-
-    moments: Moments
-    head: Array
-    head_weights: Array
-    tail: Array
-
-    @classmethod
-    def of(cls, series: Series, order: int) -> Self:
-        values = observed(series.values, series.weights, "series")
-        design = AutoRegression(order).design(series)
-        moments = scan(
-            [design.X, observed(design.y, design.weights, "series")[:, None]], design.weights
-        )
-        ends = values[:order], series.weights[:order], values[max(len(values) - order, 0) :]
-        return cls(moments, *(np.array(end, dtype=float) for end in ends))
-
-    def merge(self, other: Self) -> Self:
-        """The stretch that ``other`` continues, with the windows that span the join."""
-        d = len(self.moments.mean) - 1
-        weights = np.append(np.zeros(len(self.tail)), other.head_weights)
-        join = self.of(Series(np.append(self.tail, other.head), weights), d)
-        tail = np.append(self.tail, other.tail)
-        return type(self)(
-            self.moments.merge(join.moments).merge(other.moments),
-            np.append(self.head, other.head)[:d],
-            np.append(self.head_weights, other.head_weights)[:d],
-            tail[max(len(tail) - d, 0) :],
-        )
+#: So few times may look uneven by chance, and are judged only once they are used or continued.
+FEW_TIMES = 4
+#: Residuals this small, against the spread of the series, are its rounding errors.
+NOISELESS = 1e-10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,34 +33,170 @@ class AutoRegressionPosterior(DesignPosterior):
     model: AutoRegression
     stats: Stretch
 
+    has_columns: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if self.stats.clock.count > FEW_TIMES or self.stats.clock.declared:
+            self.stats.clock.require_even()
+        self.stats.moments  # noqa: B018, which raises if a batch was misread
+
     @classmethod
     def statistics(cls, model: AutoRegression, rows: Series) -> Stretch:
-        return Stretch.of(rows, model.order)
+        observed(rows.values, rows.weights, "series")
+        return Stretch.of(rows, model.terms)
 
-    def forecast(self, steps: int = 1, *, draws: int = 10_000, seed: Seed = 0) -> Forecast:
-        """The next ``steps`` values, with the uncertainty of the parameters.
+    @cached_property
+    def moments(self) -> Moments:
+        moments, terms = self.stats.moments, self.stats.terms
+        if not (terms.seasons and self.intercept):
+            return moments
+        return of_columns(moments, np.delete(np.arange(len(moments.mean)), terms.first_season))
 
-        The first is exact. The others come from ``draws`` paths, each with its own exact draw of
-        the parameters. ``sample`` gives whole paths.
+    @property
+    def columns(self) -> Sequence[Any]:
+        columns: list[Any] = self.stats.terms.names(self.intercept)
+        for name in self.stats.names or [f"x{j}" for j in range(self.stats.width)]:
+            while name in columns:
+                name = f"{name}_"
+            columns.append(name)
+        return columns
+
+    def require_enough_data(self) -> None:
+        self.stats.clock.require_even()
+        super().require_enough_data()
+
+    def design_of(self, *data: Any, **options: Any) -> Design:
+        """The regression rows of a series, from its own start."""
+        return self.model.design(self.read(*data, **options))
+
+    def forecast(
+        self, steps: int | None = None, exog: Any = None, *, draws: int = 10_000, seed: Seed = 0
+    ) -> Forecast:
+        """The values that follow the last row, with the uncertainty of the parameters.
+
+        Steps whose lags are all observed are exact. The others come from ``draws`` paths, each
+        with its own exact draw of the parameters. ``sample`` gives whole paths.
+
+        Parameters
+        ----------
+        steps
+            How many values. By default 1, or one for each row of ``exog``.
+        exog
+            The exogenous columns at those times, if the fit has any.
+
+        Examples
+        --------
+        >>> import conjugant as cj
+        >>> post = cj.exact(cj.AutoRegression(9), cj.datasets.sunspots())
+        >>> post.forecast().summary().round(1)
+              mean    sd  median  low  high
+        2009  31.5  15.4    31.5  1.2  61.7
         """
-        steps, draws = whole(steps, "steps", 1), whole(draws, "draws", 2)
-        require_room(draws * (steps + self.model.order), "The simulated paths", "Lower draws=")
-        family, past = self.family, self.stats.tail[::-1]
-        if len(past) < self.model.order or np.isnan(past).any():
-            raise DataError(
-                f"A forecast starts from the last {self.model.order} values, and some are "
-                "missing: end the series before the gap, or add values with update()."
-            )
+        family, terms, draws = self.family, self.stats.terms, whole(draws, "draws", 2)
+        steps, future = self._future(steps, exog)
+        lags, (start, skip) = np.array(terms.lags, dtype=int), self._start()
+        times, p = skip + steps, len(family.location)
+        what = f"The paths through a gap of {skip:,} steps" if skip else "The simulated paths"
+        require_room((times + terms.reach + p) * max(draws, p), what, "Lower steps or draws=")
+        past = self._past(start, times)
+        future = np.zeros((times, 0)) if future is None else future
+        known = terms.known(start + np.arange(times), future, self.intercept)
+        X = np.concatenate([np.zeros((times, len(lags))), *known], axis=1)
+        inputs = np.column_stack([np.ones((times, int(self.intercept))), X])
+        # A value is a polynomial in w, whose degree rises by 1 each time the shortest lag passes.
+        degree = 1 + np.arange(skip, times) // (lags[0] if len(lags) else times)
+        exact = np.arange(skip, times)[degree == 1]
+        X[exact, : len(lags)] = past[len(past) + exact[:, None] - lags]
+        weights = slice(int(self.intercept), self.intercept + len(lags))
         return Forecast(
-            self.predictive(past[None]), family, self.intercept, past, steps, draws, seed
+            self.predictive(X[exact]),
+            Recursion(family, lags, weights, past, inputs, skip),
+            self._finite_moments() / degree,
+            draws,
+            int(np.random.default_rng(seed).integers(2**63)),
+            labels=self.stats.clock.following(steps),
         )
 
     predict = forecast
 
-    @property
-    def moments(self) -> Moments:
-        return self.stats.moments
+    @quietly
+    def p_stationary(self, *, draws: int = 20_000, seed: Seed = 0) -> float:
+        """The probability that every root of 1 − Σ w_lag z^lag lies outside the unit circle.
 
-    @property
-    def columns(self) -> Sequence[Any]:
-        return [f"lag {lag}" for lag in range(1, self.model.order + 1)]
+        It is exact for one lag, and otherwise the share of ``draws`` exact draws.
+
+        Examples
+        --------
+        >>> import conjugant as cj
+        >>> float(cj.exact(cj.AutoRegression(1), [1, 2, 4, 3, 5, 7, 6, 8]).p_stationary().round(2))
+        0.8
+        """
+        lags, first = np.array(self.stats.terms.lags, dtype=int), int(self.intercept)
+        w, draws = self.marginal("w"), whole(draws, "draws", 1)
+        if len(lags) < 2:
+            return (w.cdf(1.0) - w.cdf(-1.0))[first] if len(lags) else np.float64(1)
+        lags //= np.gcd.reduce(lags)
+        require_room(draws * lags[-1], "The draws of every lag", "Lower draws=")
+        weights = np.zeros((lags[-1], draws))
+        weights[lags - 1] = self.sample(draws, seed)["w"][:, first : first + len(lags)].T
+        return stationary(weights).mean()
+
+    def _future(self, steps: int | None, exog: Any) -> tuple[int, Array | None]:
+        if (column := read_exog(exog, self.stats)) is None:
+            return whole(1 if steps is None else steps, "steps", 1), None
+        steps = whole(len(column) if steps is None else steps, "steps", 1)
+        if column.values.shape != (steps, self.stats.width):
+            raise DataError(
+                f"exog has shape {column.values.shape}: it must have shape "
+                f"{steps, self.stats.width}, a row for each step."
+            )
+        if (absent := column.absent()) is not None:
+            column.refuse_first(absent, "not be missing")
+        return steps, dense(column.values)
+
+    def _start(self) -> tuple[int, int]:
+        """The position after the last value, and how many rows with no value follow it."""
+        tail, end = self.stats.best.tail, self.stats.clock.length + 1
+        start = int(tail.at()[-1]) + 1 if len(tail) else end
+        if start < end and self.stats.width:
+            raise DataError(
+                f"The series ends in a gap of {end - start:,} steps, whose exog is not kept: end "
+                "it at its last value, and pass the later rows of exog to forecast()."
+            )
+        return start, end - start
+
+    def _past(self, start: int, times: int) -> Array:
+        """The values before ``start``, with zeros for missing ones that no lag will reach."""
+        clock, tail, terms = self.stats.clock, self.stats.best.tail, self.stats.terms
+        past, at = np.full(terms.reach, np.nan), tail.at() - start + terms.reach
+        past[at[at >= 0]] = tail.values[at >= 0]
+        for lag in terms.lags if np.isnan(past).any() else ():
+            if (absent := np.isnan(past[-lag:][:times])).any():
+                position = start - lag + int(np.argmax(absent))
+                time = clock.scale.show(clock.first + position * clock.known_step())
+                raise DataError(
+                    f"The forecast needs the value at {time}, which is missing. Add values with "
+                    "update() until no lag reaches it, or end the series before that gap."
+                )
+        return np.nan_to_num(past)
+
+    def _finite_moments(self) -> float:
+        """The degrees of freedom of w; or infinity for a perfect fit, which is a point mass."""
+        noise: Any = self.family.noise
+        spread = np.hypot.reduce(self.moments.root[:, -1])
+        size = np.sqrt(self.n) * abs(self.moments.mean[-1])
+        perfect = np.sqrt(2 * noise.b) <= NOISELESS * spread + 16 * EPSILON * size
+        return np.inf if perfect else 2 * noise.a
+
+
+def stationary(weights: Array) -> Array:
+    """For weights (lags, n), whether every partial autocorrelation is within (−1, 1).
+
+    This is the Durbin-Levinson recursion run backwards, which needs no roots.
+    """
+    inside = np.ones(weights.shape[1], dtype=bool)
+    while len(weights):
+        inside &= np.abs(weights[-1]) < 1
+        last = np.where(inside, weights[-1], 0)
+        weights = (weights[:-1] + last * weights[-2::-1]) / (1 - last**2)
+    return inside

@@ -1,50 +1,63 @@
 """AR(d): a linear regression of each value on the d values before it.
 
-yₜ ~ Normal(w₀ + w₁ yₜ₋₁ + … + w_d yₜ₋d, σ²),  given the first d values
+yₜ ~ Normal(w₀ + w₁ yₜ₋₁ + … + w_d yₜ₋d + v · zₜ, σ²),  given the first d values
+
+zₜ holds whatever is known in advance: a trend, the season and exogenous inputs. The likelihood is
+that of ``models/regression.py``, whose program serves here too.
 """
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from conjugant.models.base import Model, Program
+from conjugant.models.errors import DataError
+from conjugant.models.lags import Points, Terms
 from conjugant.models.lazy import dist, jnp, numpyro
 from conjugant.models.priors import LinearPrior, Prior, linear_prior
-from conjugant.models.reading.arrays import whole
-from conjugant.models.reading.columns import line_up, vector
+from conjugant.models.reading.arrays import listing, require_room, whole
+from conjugant.models.reading.series import Series, read_series
 from conjugant.models.regression import Design, regression_program, require_weights
-from conjugant.models.types import Array
+from conjugant.models.types import Array, Missing
 
 
-def generate_series(size: int, order: int, intercept: bool, prior: LinearPrior) -> None:
-    """The model run forwards from a history of zeros."""
+def generate_series(Z: Array, lags: tuple[int, ...], intercept: bool, prior: LinearPrior) -> None:
+    """The model run forwards from a history of zeros, for a row of Z at each time."""
     from numpyro.contrib.control_flow import scan
 
     sigma = jnp.sqrt(prior.sample_variance())
     w = prior.sample_weights(sigma)
 
-    def step(past: Array, _: None) -> tuple[Array, None]:
-        mean = w[0] + past @ w[1:] if intercept else past @ w
-        value = numpyro.sample("series", dist.Normal(mean, sigma))
-        return jnp.append(value, past)[:order], None
+    def step(past: Array, z: Array) -> tuple[Array, None]:
+        x = jnp.concatenate([jnp.ones(int(intercept)), past[np.array(lags, int) - 1], z])
+        value = numpyro.sample("series", dist.Normal(w @ x, sigma))
+        return jnp.append(value, past)[:-1], None
 
-    scan(step, jnp.zeros(order), None, length=size)
-
-
-class Series(NamedTuple):
-    """Values (times,) with NaN in the gaps, or None where they are to be generated."""
-
-    values: Array | None
-    weights: Array
+    scan(step, jnp.zeros(max(lags, default=0)), Z)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AutoRegression(Model):
-    """Weights ``w`` (intercept, lag 1, lag 2, ...) and a noise variance ``sigma2``.
+    """Weights ``w`` (intercept, lag 1, lag 2, ..., trend, seasons, exog) and a variance ``sigma2``.
 
-    A NaN in the series is a gap: no window of lags that touches it is used.
+    A NaN or a time left out is a gap: a value counts only if each of its lags has a value.
+
+    Parameters
+    ----------
+    order
+        The number of lags, or a list of chosen lags such as ``[1, 12]``.
+    intercept
+        Whether to add a constant.
+    prior
+        By default the reference prior, under which intervals equal the classical ones.
+    trend
+        Whether to add the time, which is 1 at the first row and rises by 1 each step.
+    period
+        The number of seasons, such as 12 for months. Each has its own level. The first row is in
+        season 1, whose level is the intercept if there is one.
 
     Examples
     --------
@@ -54,38 +67,95 @@ class AutoRegression(Model):
     array([2.])
     """
 
-    order: int
+    order: int | tuple[int, ...]
     intercept: bool = True
     prior: Prior | None = None
+    _: KW_ONLY
+    trend: bool = False
+    period: int | None = None
 
     def __post_init__(self) -> None:
-        self._set("order", whole(self.order, "order"))
+        self._set("order", _order(self.order))
         self._flag("intercept")
-        require_weights(self.order + self.intercept)
+        self._flag("trend")
+        if self.period is not None:
+            self._set("period", whole(self.period, "period", 2))
         linear_prior(self.prior)
+        lags = self.order if isinstance(self.order, int) else len(self.order)
+        require_weights(lags + self.trend + (self.period or self.intercept))
+        require_room(self.terms.reach, "The history of the longest lag", "Choose a shorter one")
 
-    def read(self, series: Any = None, *, weights: Any = None, size: int | None = None) -> Series:
-        """Read a series, oldest value first. A weight applies to the value's own window."""
-        column = None if series is None else vector(series, "series", gaps=True)
-        sheet = line_up({"series": column}, weights=weights, size=size)
-        return Series(sheet.values("series"), sheet.weights)
+    @cached_property
+    def terms(self) -> Terms:
+        lags = tuple(range(1, self.order + 1)) if isinstance(self.order, int) else self.order
+        return Terms(lags, self.trend, self.period or 0)
 
-    def design(self, series: Series) -> Design:
-        """Each value beside its lags, as a view. Windows that touch a gap have weight zero."""
-        d = self.order
-        if series.values is None or len(series.values) <= d:
-            return Design(np.zeros((0, d)), np.zeros(0), np.zeros(0))
-        values, weights = series.values, series.weights[d:]
-        if (gaps := np.isnan(values)).any():
-            passed = np.append(0, np.cumsum(gaps))
-            weights = weights * (passed[d + 1 :] == passed[: -d - 1])
-            values = np.where(gaps, 0.0, values)
-        windows = sliding_window_view(values, d + 1)[:, ::-1]
-        return Design(windows[:, 1:], windows[:, 0], weights)
+    def read(
+        self,
+        series: Any = None,
+        exog: Any = None,
+        *,
+        time: Any = None,
+        freq: Any = None,
+        weights: Any = None,
+        missing: Missing = "raise",
+        size: int | None = None,
+        like: Any = None,
+    ) -> Series:
+        """Read a series.
+
+        Parameters
+        ----------
+        series
+            The values, or a frame of them and of the columns that ``time`` and ``exog`` name.
+        exog
+            Other inputs, with a row for each value; or their names in the frame.
+        time
+            The time of each value, or its name in the frame. By default it is a pandas object's
+            index. With no times, or ``False``, the rows are consecutive and the oldest is first.
+        freq
+            The step between times, as a pandas frequency or a number. By default it is inferred.
+        weights
+            How many times each value counts as a response. As a lag it is unaffected.
+        missing
+            With "drop", a value whose ``exog`` or weight is missing serves only as a lag, and one
+            with no time is left out.
+        size, like
+            The number of values to generate, and the statistics of a fit whose columns to match.
+        """
+        options = {"time": time, "freq": freq, "weights": weights, "size": size, "like": like}
+        rows = read_series(series, exog, missing=missing, **options)
+        require_weights(self.terms.width(self.intercept) + self.intercept + rows.exog.shape[1])
+        return rows
+
+    def design(self, rows: Series) -> Design:
+        """Each value beside its lags and other inputs, without those whose lags fall in a gap."""
+        points = Points.of(rows, rows.positions())
+        (*parts, y), weights, complete = self.terms.windows(points, self.intercept)
+        if len(parts) > 1 or complete is not None:
+            cells = len(y) * sum(part.shape[1] for part in parts)
+            require_room(cells, "The table of lags", "Pass the posterior in place of the rows")
+        X = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1, dtype=float)
+        kept = slice(None) if complete is None else complete
+        return Design(X[kept], y[kept, 0], weights[kept])
 
     def program(self, rows: Series) -> Program:
         program = regression_program(self.design(rows), self.intercept, self.prior)
-        if rows.values is not None or not len(rows.weights):
+        if rows.values is not None or not (size := len(rows.weights)):
             return program
-        shape = {"size": len(rows.weights), "order": self.order, "intercept": self.intercept}
-        return Program(generate_series, {}, {**shape, "prior": program.settings["prior"]})
+        if rows.positions() is not None:
+            raise DataError("A series is generated at consecutive times: leave no time out.")
+        known = self.terms.known(np.arange(size), rows.exog, self.intercept)
+        Z = np.concatenate([np.zeros((size, 0)), *known], axis=1)
+        settings = {"Z": Z, "lags": self.terms.lags, "intercept": self.intercept}
+        return Program(generate_series, {}, {**settings, "prior": program.settings["prior"]})
+
+
+def _order(order: Any) -> int | tuple[int, ...]:
+    """A number of lags, or sorted lags that are not just 1, 2, ..., d."""
+    if isinstance(order, str) or not isinstance(order, Iterable):
+        return whole(order, "order")
+    lags = sorted(whole(lag, f"order[{i}]", 1) for i, lag in enumerate(order))
+    if len(set(lags)) < len(lags):
+        raise DataError(f"order has the lags {listing(lags)}: it must list each lag once.")
+    return len(lags) if lags == list(range(1, len(lags) + 1)) else tuple(lags)
