@@ -58,7 +58,7 @@ class Recursion:
         return self.run(draws["w"], self.past, push)[self.skip :].T
 
     def given_parameters(self, n: int, rng: np.random.Generator) -> Normal:
-        """(n, steps): given w and σ, each step is Normal, with variance σ² Σ (impulse response)²."""
+        """(n, steps): given w and σ, each step is Normal, of variance σ² Σ response²."""
         draws = self.family.sample(n, rng)
         w, impulse = draws["w"], np.zeros((len(self.inputs), n))
         impulse[0] = 1

@@ -23,8 +23,8 @@ from conjugant.inference.statistics.stretch import Reading, of_columns
 from conjugant.models.autoregression import AutoRegression
 from conjugant.models.errors import ImproperPosteriorError
 from conjugant.models.lazy import pd
-from conjugant.models.scaled_priors import GPrior
 from conjugant.models.reading.arrays import listing, refuse, whole
+from conjugant.models.scaled_priors import GPrior
 from conjugant.models.types import Array, Seed
 
 #: Orders less probable than this are left out of a forecast.

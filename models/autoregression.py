@@ -82,7 +82,7 @@ class AutoRegression(Model):
             self._set("period", whole(self.period, "period", 2))
         linear_prior(self.prior)
         lags = self.order if isinstance(self.order, int) else len(self.order)
-        require_weights(lags + self.trend + (self.period or self.intercept))
+        require_weights(lags + self.trend + (self.period or 1))  # exog may yet bring the first
         require_room(self.terms.reach, "The history of the longest lag", "Choose a shorter one")
 
     @cached_property

@@ -106,7 +106,9 @@ class Terms:
         y, d, n, complete = points.values, self.reach, len(points), None
         start = min(d, n)
         if d == len(self.lags):
-            lags = [as_strided(y[max(start - 1, 0) :], (n - start, d), (y.strides[0], -y.strides[0]))]
+            lags = [
+                as_strided(y[max(start - 1, 0) :], (n - start, d), (y.strides[0], -y.strides[0]))
+            ]
             if points.positions is not None:
                 complete = points.at(start) - points.at(0, n - start) == d
         elif points.positions is None:

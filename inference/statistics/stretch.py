@@ -142,12 +142,15 @@ class Stretch:
             theirs = tuple(reading.moved(self.terms, 1, 0, order) for reading in theirs)
         names = self.names or other.names
         if not (self.clock.count and other.clock.count):
-            return replace(self, readings=self.readings if self.clock.count else theirs, names=names)
+            return replace(
+                self, readings=self.readings if self.clock.count else theirs, names=names
+            )
         pairs = self._pairs(replace(other, readings=theirs))
         joined = tuple(filter(None, (a.join(b, self.terms) for a, b in pairs)))
         if not joined:
             a, b = (
-                f"{c.scale.show(c.first)} to {c.scale.show(c.last)}" for c in (self.clock, other.clock)
+                f"{c.scale.show(c.first)} to {c.scale.show(c.last)}"
+                for c in (self.clock, other.clock)
             )
             raise DataError(
                 f"The batches overlap: one runs from {a} and the other from {b}. Give each time "

@@ -91,7 +91,9 @@ class Clock:
         """The clock of these rows and of later ones, and its steps in one step of each side's."""
         between = other.first - self.last
         step = common_step(np.array([s for s in (self.step, between, other.step) if s]))
-        mine, join, theirs = (max(int(_steps(s, step)), 1) for s in (self.step, between, other.step))
+        mine, join, theirs = (
+            max(int(_steps(s, step)), 1) for s in (self.step, between, other.step)
+        )
         length = mine * self.length + join + theirs * other.length
         pairs = filter(None, (self.closest, (self.last, other.first), other.closest))
         clock = replace(
@@ -108,7 +110,9 @@ class Clock:
 
     def beside(self, rows: "Clock", after: bool) -> Self:
         """The clock of undated ``rows`` that come just after these, or just before."""
-        first = self.last + self.known_step() if after else self.first - rows.count * self.known_step()
+        first = (
+            self.last + self.known_step() if after else self.first - rows.count * self.known_step()
+        )
         last = first + rows.length * self.step
         counts: dict[str, Any] = {"count": rows.count, "length": rows.length}
         return replace(self, first=first, last=last, adjacent=rows.adjacent, closest=(), **counts)
@@ -132,7 +136,9 @@ class Clock:
     def even(self) -> bool:
         """Whether the step is beyond doubt."""
         if self.declared:
-            return abs(self.step - self.declared) <= SLACK * self.declared * isinstance(self.step, float)
+            return abs(self.step - self.declared) <= SLACK * self.declared * isinstance(
+                self.step, float
+            )
         return self.adjacent >= LEAST_ADJACENT * (self.count - 1)
 
     def require_even(self) -> None:

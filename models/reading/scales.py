@@ -135,7 +135,7 @@ def _calendars(dates: Any, business: tuple[Any, ...]) -> Iterator[tuple[Scale, A
     first = dates[0]
     days: list[Any] = [*range(31, first.day - 1, -1)] if first.is_month_end else [first.day]
     days += ["first"] * (first.day <= 3) + ["last"] * (first.day >= 26)
-    weeks = dict.fromkeys([business, WEEKDAYS])
+    rising = dates.tz is None or (wall[1:] > wall[:-1]).all()  # else the clocks went back
 
     def fitting(unit: str, details: Any) -> Iterator[tuple[Scale, Array]]:
         for detail in details:
@@ -144,12 +144,13 @@ def _calendars(dates: Any, business: tuple[Any, ...]) -> Iterator[tuple[Scale, A
             if not hopeless and (ticks := scale.ticks(wall)) is not None:
                 yield scale, ticks
 
-    yield from fitting("month", days)
-    if dates.tz is None or (wall[1:] > wall[:-1]).all():  # else the clocks went back
+    if rising:
+        yield from fitting("month", days)
         yield base, wall
     if dates.tz is not None:
         yield replace(base, unit="instant"), dates.as_unit("us").asi8
-    yield from fitting("business", weeks)
+    if rising:
+        yield from fitting("business", dict.fromkeys([business, WEEKDAYS]))
 
 
 def _declared(freq: Any) -> tuple[str, Any, int]:

@@ -125,9 +125,9 @@ def _split_frame(series: Any, exog: Any, time: Any) -> tuple[Any, Any, Any, str]
     named = [exog] if isinstance(exog, str) else exog if isinstance(exog, list | tuple) else []
     named = list(named) if all(isinstance(name, str) for name in named) else []
     index = frames.index_of(series)
-    if isinstance(time, str) and index is not None and index.name == time:
-        if time not in getattr(series, "columns", ()):
-            time = index
+    indexed = isinstance(time, str) and index is not None and index.name == time
+    if indexed and time not in getattr(series, "columns", ()):
+        time = index
     timed = [time] if isinstance(time, str) else []
     name = "the index of series" if time is None else f"series[{time!r}]" if timed else "time"
     frame = frames.as_frame(series, "series")
@@ -189,9 +189,8 @@ def _are_packed_dates(times: Array) -> bool:
 def _in_order(times: Any, untimed: Array, name: str) -> tuple[Any, Array | None]:
     """The times sorted, and the rows that they belong to, or None if no row moves."""
     keys = times if isinstance(times, np.ndarray) else times.asi8
-    if isinstance(times, pd.DatetimeIndex | pd.TimedeltaIndex) and times.unit == "ns":
-        if (np.diff(np.sort(keys // 1000)) == 0).sum() > times.duplicated().sum():
-            raise DataError(f"{name} has times under a microsecond apart: give them as numbers.")
+    if getattr(times, "unit", "") == "ns" and (keys % 1000).any():
+        raise DataError(f"{name} has fractions of a microsecond: round it, or give it as numbers.")
     if (keys[1:] > keys[:-1]).all():
         return times, np.flatnonzero(~untimed) if untimed.any() else None
     order = np.argsort(keys, kind="stable")

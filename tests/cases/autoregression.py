@@ -20,3 +20,12 @@ CASES = [
         exchangeable=False,
     ),
 ]
+
+CASES.append(
+    Case(
+        "autoregression-every-term",
+        cj.AutoRegression([1, 3], trend=True, period=3),
+        lambda rng: (np.where(np.arange(40) == 17, np.nan, *series(rng)), rng.normal(size=(40, 1))),
+        exchangeable=False,
+    )
+)
