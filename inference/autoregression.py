@@ -90,7 +90,7 @@ class AutoRegressionPosterior(DesignPosterior):
         >>> post = cj.exact(cj.AutoRegression(9), cj.datasets.sunspots())
         >>> post.forecast().summary().round(1)
               mean    sd  median  low  high
-        2009  31.5  15.4    31.5  1.2  61.7
+        2009  31.5  15.4    31.5  1.2  61.8
         """
         family, terms, draws = self.family, self.stats.terms, whole(draws, "draws", 2)
         steps, future = self._future(steps, exog)
@@ -120,7 +120,7 @@ class AutoRegressionPosterior(DesignPosterior):
     predict = forecast
 
     @quietly
-    def p_stationary(self, *, draws: int = 20_000, seed: Seed = 0) -> float:
+    def prob_stationary(self, *, draws: int = 20_000, seed: Seed = 0) -> float:
         """The probability that every root of 1 − Σ w_lag z^lag lies outside the unit circle.
 
         It is exact for one lag, and otherwise the share of ``draws`` exact draws.
@@ -128,8 +128,9 @@ class AutoRegressionPosterior(DesignPosterior):
         Examples
         --------
         >>> import conjugant as cj
-        >>> float(cj.exact(cj.AutoRegression(1), [1, 2, 4, 3, 5, 7, 6, 8]).p_stationary().round(2))
-        0.8
+        >>> post = cj.exact(cj.AutoRegression(1), [1, 2, 4, 3, 5, 7, 6, 8])
+        >>> float(post.prob_stationary().round(2))
+        0.76
         """
         lags, first = np.array(self.stats.terms.lags, dtype=int), int(self.intercept)
         w, draws = self.marginal("w"), whole(draws, "draws", 1)

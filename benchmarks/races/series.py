@@ -83,7 +83,7 @@ def races(scale=1.0):
 
     yield Race(
         "Probability of stationarity, 20,000 draws",
-        post.p_stationary,
+        post.prob_stationary,
         {"NumPy eigenvalues": eigenvalues},
         None,
         same=np.testing.assert_allclose,

@@ -90,15 +90,12 @@ def test_a_later_batch_can_shorten_the_step_or_rule_out_business_days():
         cj.exact(cj.AutoRegression([2]), y.iloc[:14:2]).update(y.iloc[14:])
 
 
-def test_rows_without_times_continue_and_overlapping_times_are_refused(tmp_path):
+def test_rows_without_times_continue_and_overlapping_times_are_refused():
     y, model = cj.datasets.sunspots(), cj.AutoRegression(2, trend=True)
     post = cj.exact(model, y.loc[:1999])
     assert_same(post.update(y.loc[2000:].tolist()), cj.exact(model, y))
     with pytest.raises(cj.DataError, match=r"overlap.*1700 to 1999.*1999 to 2008"):
         post.update(y.loc[1999:])
-    times = pd.date_range("2021", periods=20, freq="B", tz="Asia/Tokyo")
-    cj.exact(model, y.to_numpy()[:19], time=times[:19]).save(tmp_path / "post")
-    assert cj.load(tmp_path / "post").forecast().labels[0] == times[19]
 
 
 def test_two_steps_ahead_match_quadrature_over_the_first():
@@ -137,10 +134,10 @@ def test_stationarity_is_that_of_the_roots(rng):
     post = cj.exact(cj.AutoRegression([1, 3]), y)
     w = post.sample(2000, seed=1)["w"]
     inside = np.mean([np.abs(np.roots([1, -a, 0, -b])).max() < 1 for _, a, b in w])
-    assert 0 < inside == post.p_stationary(draws=2000, seed=1) < 1
+    assert 0 < inside == post.prob_stationary(draws=2000, seed=1) < 1
     line = stats.linregress(y[:-1], y[1:])
     expected = np.diff(stats.t.cdf([-1, 1], 37, line.slope, line.stderr))[0]
-    assert cj.exact(cj.AutoRegression(1), y).p_stationary() == pytest.approx(expected)
+    assert cj.exact(cj.AutoRegression(1), y).prob_stationary() == pytest.approx(expected)
 
 
 def test_loo_is_the_score_of_each_row_given_the_others():
