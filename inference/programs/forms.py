@@ -70,7 +70,8 @@ class Affine:
     def single(self) -> tuple[Array, Array]:
         """Each entry's first latent and its coefficient: −1 and 0 where there is none."""
         first = np.where(self.terms > 0, self.matrix.indptr[:-1].reshape(self.shape), -1)
-        return np.append(self.matrix.indices, -1)[first], np.append(self.matrix.data, 0.0)[first]
+        columns, values = np.append(self.matrix.indices, [-1]), np.append(self.matrix.data, [0.0])
+        return columns[first], values[first]
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +127,7 @@ def positions_of(shape: tuple[int, ...]) -> Array:
 def one_per_row(values: Array, columns: Array, width: int) -> sparse.csr_array:
     """The matrix with ``values`` at ``columns``, and an empty row for each column of −1."""
     kept = columns.ravel() >= 0
-    parts = values.ravel()[kept], columns.ravel()[kept], np.append(0, np.cumsum(kept))
+    parts = values.ravel()[kept], columns.ravel()[kept], np.append([0], np.cumsum(kept))
     return sparse.csr_array(parts, shape=(kept.size, width))
 
 
