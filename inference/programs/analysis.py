@@ -204,5 +204,7 @@ def _add_other(site: Site, terms: Terms) -> None:
         what = f"its {label(site.kind)} likelihood"
         if site.kind.__name__.endswith("Logits"):
             what = f"a logit link, as in {label(site.kind)}"
-        raise not_conjugate(site.name, f"it depends on {listing(latents)}, and no rule covers {what}")
+        raise not_conjugate(
+            site.name, f"it depends on {listing(latents)}, and no rule covers {what}"
+        )
     terms.add_constant(site.weights * site.known("log_prob"))
