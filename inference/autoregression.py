@@ -173,7 +173,11 @@ class AutoRegressionPosterior(DesignPosterior):
         past[at[at >= 0]] = tail.values[at >= 0]
         for lag in terms.lags if np.isnan(past).any() else ():
             if (absent := np.isnan(past[-lag:][:times])).any():
-                position = start - lag + int(np.argmax(absent))
+                if (position := start - lag + int(np.argmax(absent))) < 0:
+                    raise DataError(
+                        f"The forecast looks back over the last {terms.reach} steps, but the "
+                        f"series has {start} up to its last value: add values with update()."
+                    )
                 time = clock.scale.show(clock.first + position * clock.known_step())
                 raise DataError(
                     f"The forecast needs the value at {time}, which is missing. Add values with "

@@ -139,7 +139,7 @@ class Clock:
             return abs(self.step - self.declared) <= SLACK * self.declared * isinstance(
                 self.step, float
             )
-        return self.adjacent >= LEAST_ADJACENT * (self.count - 1)
+        return not self.count or self.adjacent >= LEAST_ADJACENT * (self.count - 1)
 
     def require_even(self) -> None:
         if self.even:

@@ -93,7 +93,9 @@ def _from_objects(index: Any, name: str, rows: Array) -> Any:
 def _from_text(text: Any, name: str, rows: Array) -> Any:
     """Every row is read by the spelling of the first."""
     first = text[0]
-    if is_number(first):
+    if re.fullmatch(r"(1[6-9]|2[01])\d\d(0[1-9]|1[0-2])[0-3]\d", first):
+        readings = [pd.to_datetime(text, format="%Y%m%d", errors="coerce")]
+    elif is_number(first):
         readings = [pd.to_numeric(text, errors="coerce")]
     elif re.fullmatch(r"\d{4}\W?Q[1-4]|Q[1-4]\W?\d{4}", first, re.IGNORECASE):
         readings = [_quarters(text)]

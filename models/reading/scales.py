@@ -116,7 +116,7 @@ def scales_of(times: Any, freq: Any, name: str) -> list[tuple[Scale, Array, Any]
         found = [(Scale("duration"), times.as_unit("us").asi8)]
         unit = "duration" if unit in ("wall", "instant") else unit
     else:
-        hinted = _meaning(times.freq) if freq is None else (unit, detail)
+        hinted: Any = _meaning(times.freq) if freq is None else (unit, detail)
         found = list(_calendars(times, hinted[1] if hinted[0] == "business" else WEEKDAYS))
         found.sort(key=lambda pair: (pair[0].unit, pair[0].detail) != hinted[:2])
         unit = "wall" if unit == "instant" and times.tz is None else unit

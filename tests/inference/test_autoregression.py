@@ -39,6 +39,14 @@ def test_a_long_series_gives_the_regression_on_its_lags(spike):
     np.testing.assert_allclose(cj.exact(cj.AutoRegression(3), y).summary(), expected, rtol=1e-8)
 
 
+def test_no_data_give_the_prior_and_no_forecast():
+    prior = cj.NormalInverseGamma(mean=[1, 2, 3], shape=3, scale=4)
+    post = cj.exact(cj.AutoRegression(2, prior=prior))
+    assert [*post.mean()["w"], post.mean()["sigma2"]] == pytest.approx([1, 2, 3, 2])
+    with pytest.raises(cj.DataError, match="last 2 steps, but the series has 0"):
+        post.forecast()
+
+
 def test_no_pair_spans_a_gap():
     post = cj.exact(cj.AutoRegression(1, intercept=False), [1, 2, np.nan, 8, 16, 32])
     assert (post.n, post.mle()["w"][0]) == (3, pytest.approx(2))

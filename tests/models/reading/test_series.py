@@ -52,7 +52,8 @@ def test_five_years_are_followed_by_2006():
 
 
 @pytest.mark.parametrize(
-    "spelling", ["%Y-%m-%d", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%d.%m.%Y", "%m/%d/%Y %H:%M"]
+    "spelling",
+    ["%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%d.%m.%Y", "%m/%d/%Y %H:%M"],
 )
 def test_dates_are_read_from_text(spelling):
     days = dates("2001-01-20", "D")
