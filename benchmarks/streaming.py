@@ -58,9 +58,7 @@ def main():
             for n in (20, 200)
         )
         met &= many <= 12 * few
-        print(
-            f"{type(model).__name__}: 10⁶ rows {few:.3f} s, 10⁷ rows {many:.3f} s, {many / few:.1f}×"
-        )
+        print(f"{type(model).__name__}: 10⁶ rows {few:.3f} s, 10⁷ {many:.3f} s, {many / few:.1f}×")
     return 0 if met else 1
 
 

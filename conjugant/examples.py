@@ -75,7 +75,15 @@ def network() -> Example:
 EXAMPLES: dict[str, Callable[[], Example]] = {
     example.__name__.replace("_", "-"): example
     for example in (
-        *(coin, die, normal_mean, normal, multivariate_normal),
-        *(regression, autoregression, naive_bayes, ngram, network),
+        coin,
+        die,
+        normal_mean,
+        normal,
+        multivariate_normal,
+        regression,
+        autoregression,
+        naive_bayes,
+        ngram,
+        network,
     )
 }

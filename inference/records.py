@@ -15,8 +15,10 @@ from conjugant.models.lazy import pd
 
 #: The classes that a file may name, by module. Their names and fields are part of the format.
 MODULES = {
+    "models.autoregression": ["AutoRegression"],
     "models.coin": ["Coin"],
     "models.die": ["Die"],
+    "models.lags": ["Points", "Terms"],
     "models.multivariate_normal": ["MultivariateNormal", "NormalInverseWishart"],
     "models.naive_bayes": ["NaiveBayes"],
     "models.normal": ["Normal"],
@@ -25,7 +27,9 @@ MODULES = {
     "models.ngram_counts": ["GramCounts"],
     "models.normal_mean": ["NormalMean"],
     "models.priors": ["Flat", "NormalInverseGamma", "Reference"],
+    "models.reading.clock": ["Clock"],
     "models.reading.encoding": ["Encoding"],
+    "models.reading.scales": ["Scale"],
     "models.regression": ["LinearRegression"],
     "models.scaled_priors": ["GPrior", "Ridge"],
     "inference.network": ["TableCounts"],
@@ -34,6 +38,7 @@ MODULES = {
     "inference.statistics.counts": ["Counts"],
     "inference.statistics.moments": ["Moments"],
     "inference.statistics.named": ["NamedMoments"],
+    "inference.statistics.stretch": ["Reading", "Stretch"],
 }
 RECORDS = {name: f"conjugant.{module}" for module, names in MODULES.items() for name in names}
 
