@@ -1,6 +1,7 @@
 """The continuous distributions."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -56,10 +57,12 @@ class StudentT(Distribution):
         return self.loc + np.where(self.scale == 0, 0, self.scale * t)
 
     def _cdf(self, x: Array) -> Array:
-        return special.stdtr(self.df, (x - self.loc) / self.scale)
+        below = special.stdtr(self.df, (x - self.loc) / self.scale)
+        return np.where((self.scale == 0) & (x == self.loc), 1.0, below)
 
     def _sf(self, x: Array) -> Array:
-        return special.stdtr(self.df, (self.loc - x) / self.scale)
+        above = special.stdtr(self.df, (self.loc - x) / self.scale)
+        return np.where((self.scale == 0) & (x == self.loc), 0.0, above)
 
     def _log_prob(self, x: Array) -> Array:
         kernel = -(self.df + 1) / 2 * np.log1p(((x - self.loc) / self.scale) ** 2 / self.df)
@@ -146,6 +149,12 @@ class InverseGamma(Distribution):
 
     def _quantile(self, q: Array) -> Array:
         return np.where(self.b == 0, 0, self.b / special.gammainccinv(self.a, q))
+
+    def cdf(self, y: Any) -> Array:
+        return np.where(self.b == 0, self._values(y) >= 0, super().cdf(y))[()]
+
+    def sf(self, y: Any) -> Array:
+        return np.where(self.b == 0, self._values(y) < 0, super().sf(y))[()]
 
     def _cdf(self, x: Array) -> Array:
         return special.gammaincc(self.a, self.b / x)

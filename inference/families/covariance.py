@@ -16,7 +16,7 @@ import numpy as np
 from scipy import special
 
 from conjugant.inference.families.continuous import InverseGamma, StudentT
-from conjugant.inference.families.univariate import TINY, Distribution
+from conjugant.inference.families.univariate import TINY, Distribution, EntryOf
 from conjugant.models.types import Array
 
 #: A quantile depends on the entry through ρ alone. Past this many values of ρ it is interpolated.
@@ -186,6 +186,14 @@ class InverseWishartEntries(Distribution):
     def mode(self) -> Array:
         """The matrix of greatest joint density."""
         return self.scale / (self.df + len(self.scale) + 1)
+
+    def entry(self, *index: int) -> Distribution:
+        """One entry, which depends only on its own two rows and columns of the scale."""
+        i, j = index[-2:]
+        if i == j:
+            return self._variances.entry(i)
+        pair = InverseWishartEntries(self._ratio.k + 1, self.scale[np.ix_([i, j], [i, j])])
+        return EntryOf(pair, (1, 0))
 
     def _mean(self) -> Array:
         if (k := self._ratio.k) > 2:

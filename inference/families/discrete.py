@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from conjugant.inference.families.univariate import Distribution
+from conjugant.inference.families.univariate import Distribution, quietly
 from conjugant.models.errors import DataError
 from conjugant.models.reading.arrays import require_room
 from conjugant.models.reading.labels import encode
@@ -49,11 +49,18 @@ class BetaBinomial(Distribution):
         total = self.a + self.b
         return np.sqrt(self._mean() * self.b / total * (total + self.trials) / (total + 1))
 
-    def _cumulative(self) -> Array:
+    def mode(self) -> Array:
+        return self._full(self._masses().argmax(axis=-1))
+
+    @quietly
+    def _masses(self) -> Array:
         most = int(np.max(self.trials, initial=0)) + 1
         require_room(np.prod(self.shape) * most, "The table of outcomes", "Use .sample() instead")
         heads = np.arange(most, dtype=float).reshape(-1, *(1,) * len(self.shape))
-        cumulative = np.cumsum(np.exp(np.moveaxis(self._log_prob(heads), 0, -1)), axis=-1)
+        return np.exp(np.moveaxis(self._log_prob(heads), 0, -1))
+
+    def _cumulative(self) -> Array:
+        cumulative = np.cumsum(self._masses(), axis=-1)
         return cumulative / cumulative[..., -1:]
 
     def _quantile(self, q: Array) -> Array:
@@ -61,6 +68,10 @@ class BetaBinomial(Distribution):
 
     def _cdf(self, x: Array) -> Array:
         return np.where(x < 0, 0, _at(self._cumulative(), x))
+
+    def _sf(self, x: Array) -> Array:
+        onward = np.cumsum(self._masses()[..., ::-1], axis=-1)[..., ::-1]
+        return np.where(x >= self.trials, 0, _at(onward / onward[..., :1], np.floor(x) + 1))
 
     def _log_prob(self, x: Array) -> Array:
         ratio = special.betaln(self.a + x, self.b + self.trials - x) - special.betaln(

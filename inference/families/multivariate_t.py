@@ -37,6 +37,9 @@ class MultivariateStudentT(Distribution):
             return Normal(self.loc, scale, labels=self.labels)
         return StudentT(self.df, self.loc, scale, labels=self.labels)
 
+    def entry(self, *index: int) -> Distribution:
+        return self.entries.entry(*index)
+
     @quietly
     def cov(self) -> Array:
         """The covariance matrix. Where it does not exist it is inf or nan."""
