@@ -12,8 +12,10 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax.flatten_util import ravel_pytree
+from jax.scipy.linalg import solve_triangular
 from numpyro import handlers
 from numpyro.distributions import Unit, biject_to, constraints, transforms
+from numpyro.distributions.transforms import IdentityTransform
 from numpyro.infer.util import compute_log_probs
 
 from conjugant.inference.checking.compiled import compile_once
@@ -23,6 +25,10 @@ from conjugant.models.types import Array, Sites
 
 #: The number of steps in one compiled call.
 ROUND = 20
+#: The kinds of coordinate: a real site's, a slope within a covariance, and a log or log-odds.
+LOCATION, SLOPE, LOG = range(3)
+#: The most that one step of L-BFGS changes a log. A line search alone overshoots by far more.
+LONGEST_STEP = 2.0
 
 Function = Callable[[], None]
 
@@ -32,22 +38,22 @@ def _is_parameter(site: dict[str, Any]) -> bool:
 
 
 class _Covariances:
-    """Σ = (U D)(U D)ᵀ, from the entries below U's unit diagonal and the logs of D's diagonal.
+    """Σ = (T⁻¹D)(T⁻¹D)ᵀ, from the entries below T's unit diagonal and the logs of D's diagonal.
 
-    NumPyro's own coordinates are the entries of U D, which must all move whenever a scale does.
+    Those are the slopes and the noise of each column's regression on the earlier ones, so a
+    Gaussian's log density is quadratic in the first. NumPyro's own coordinates tangle the two.
     """
 
     def __call__(self, u: Array) -> Array:
-        factor = transforms.LowerCholeskyTransform()(u)
-        scales = jnp.diagonal(factor, axis1=-2, axis2=-1)[..., None, :]
-        factor = (jnp.tril(factor, -1) + jnp.eye(factor.shape[-1])) * scales
+        both = transforms.LowerCholeskyTransform()(u)
+        eye = jnp.eye(both.shape[-1])
+        factor = solve_triangular(both, both * eye, lower=True, unit_diagonal=True)
         return factor @ jnp.swapaxes(factor, -1, -2)
 
     def inv(self, cov: Array) -> Array:
-        factor = jnp.linalg.cholesky(cov)
-        scales = jnp.diagonal(factor, axis1=-2, axis2=-1)[..., None, :]
-        both = jnp.where(jnp.eye(cov.shape[-1]), factor, factor / scales)
-        return transforms.LowerCholeskyTransform().inv(both)
+        factor, eye = jnp.linalg.cholesky(cov), jnp.eye(cov.shape[-1])
+        slopes = (factor * eye) @ jnp.linalg.inv(factor)
+        return transforms.LowerCholeskyTransform().inv(jnp.where(eye, factor, slopes))
 
     def inverse_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         return transforms.LowerCholeskyTransform().inverse_shape(shape)
@@ -76,9 +82,12 @@ def _is_likelihood(site: dict[str, Any]) -> bool:
 
 
 @compile_once()
-def start(model: Function, given: Sites) -> tuple[Sites, Sites]:
-    """Unconstrained values, 0 where a site is not ``given``, and the sites that they stand for."""
-    free, sites = {}, {}
+def start(model: Function, given: Sites) -> tuple[Sites, Sites, Sites]:
+    """Unconstrained values, the sites that they stand for, and the kind of each coordinate.
+
+    They are 0 where a site is not ``given``.
+    """
+    free, sites, kinds = {}, {}, {}
 
     def choose(site: dict[str, Any]) -> Array:
         if not _is_parameter(site):
@@ -98,12 +107,16 @@ def start(model: Function, given: Sites) -> tuple[Sites, Sites]:
         else:
             raise DataError(f"init[{name!r}] has shape {value.shape}: it must have shape {shape}.")
         sites[name] = transform(free[name])
+        real = isinstance(getattr(transform, "base_transform", transform), IdentityTransform)
+        kinds[name] = jnp.full(free[name].shape, LOCATION if real else LOG)
+        if isinstance(transform, _Covariances):
+            kinds[name] = kinds[name].at[..., : -shape[-1]].set(SLOPE)
         return sites[name]
 
     handlers.substitute(model, substitute_fn=choose)()
     if not free:
         raise DataError("The model has no parameter to estimate: every site is observed.")
-    return free, sites
+    return free, sites, kinds
 
 
 def _objective(model: Function, template: Sites, prior: Array) -> Callable[[Array], Any]:
@@ -140,7 +153,13 @@ def examine(
 
 @compile_once()
 def climb(
-    model: Function, template: Sites, prior: Array, u: Array, basis: Array, rate: Array | None
+    model: Function,
+    template: Sites,
+    prior: Array,
+    u: Array,
+    basis: Array,
+    kinds: Array,
+    rate: Array | None,
 ) -> tuple[Array, Array, Array, Sites]:
     """A round of steps from ``u``: before each, the point, log density, gradient and sites.
 
@@ -148,13 +167,21 @@ def climb(
     the coordinates z of u + basis · z, where ``basis`` is a matrix or a diagonal.
     """
     objective = _objective(model, template, prior)
-    method = optax.lbfgs(scale_init_precond=False) if rate is None else optax.sgd(rate)
 
-    def point(z: Array) -> Array:
-        return u + (basis @ z if basis.ndim == 2 else basis * z)
+    def move(z: Array) -> Array:
+        return basis @ z if basis.ndim == 2 else basis * z
+
+    def shorten(direction: Array, _: Array) -> Array:
+        longest = jnp.abs(jnp.where(kinds == LOG, move(direction), 0)).max()
+        return direction / jnp.maximum(longest / LONGEST_STEP, 1)
+
+    search = optax.scale_by_zoom_linesearch(20, max_learning_rate=1, initial_guess_strategy="one")
+    lbfgs = optax.lbfgs(scale_init_precond=False, linesearch=None)
+    tuned = optax.chain(lbfgs, optax.stateless(shorten), search)
+    method = tuned if rate is None else optax.sgd(rate)
 
     def loss(z: Array) -> tuple[Array, Sites]:
-        value, sites = objective(point(z))
+        value, sites = objective(u + move(z))
         return -value, sites
 
     def step(carry: Any, _: None) -> tuple[Any, Any]:
@@ -163,7 +190,7 @@ def climb(
         change, state = method.update(
             gradient, state, z, value=value, grad=gradient, value_fn=lambda z: loss(z)[0]
         )
-        return (z + change, state), (point(z), -value, -gradient, sites)
+        return (z + change, state), (u + move(z), -value, -gradient, sites)
 
     zero = jnp.zeros_like(u)
     return jax.lax.scan(step, (zero, method.init(zero)), length=ROUND + 1)[1]

@@ -161,7 +161,7 @@ def optimize(
         raise refuse("init", (), type(init).__name__, "map site names to values")
     given = {site: floats(value, f"init[{site!r}]") for site, value in (init or {}).items()}
     program = _program(model, data, options)
-    free, sites = ascent.start(program, given)
+    free, sites, kinds = ascent.start(program, given)
     if unknown := [site for site in given if site not in free]:
         raise DataError(f"init has {listing(unknown)}, but the sites are {listing(list(free))}.")
     if absent := [site for site in free if program.rows.get(site, ()) is None]:
@@ -169,28 +169,45 @@ def optimize(
     cells = (steps + 1) * sum(value.size for value in sites.values())
     require_room(cells, "The path", "Lower steps=")
     with np.errstate(all="ignore"):  # a run that overflows is reported as such
-        return _run(program, free, target == "map", rate, steps, tolerance)
+        return _run(program, free, _flat(kinds), target == "map", rate, steps, tolerance)
+
+
+def _flat(sites: Sites) -> Array:
+    return np.concatenate([x.ravel() for x in sites.values()])
 
 
 def _run(
-    program: Program, free: Sites, prior: bool, rate: float | None, steps: int, tolerance: float
+    program: Program,
+    free: Sites,
+    kinds: Array,
+    prior: bool,
+    rate: float | None,
+    steps: int,
+    tolerance: float,
 ) -> Ascent:
     """Take rounds of steps, and survey the terrain after each."""
     from conjugant.inference import ascent
 
-    u = np.concatenate([x.ravel() for x in free.values()])
+    u = _flat(free)
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (PROBES, len(u)))
     probes = np.eye(len(u)) if len(u) <= MOST_DENSE else signs
 
-    def survey(u: Array) -> _Terrain:
-        return _terrain(*ascent.examine(program, free, prior, u, probes))
+    # Opening rounds move locations alone, then slopes. Else variances swell to cover their errors.
+    openings = [kinds == kind for kind in (ascent.LOCATION, ascent.SLOPE)]
+    openings = [moving for moving in openings if moving.any() and not moving.all() and not rate]
+
+    def survey(u: Array, moving: Array = True) -> _Terrain:
+        value, gradient, products = ascent.examine(program, free, prior, u, probes * moving)
+        terrain = _terrain(value, gradient * moving, products * moving)
+        return terrain._replace(basis=(terrain.basis.T * moving).T)
 
     status: Status | None = None
     rounds: list[tuple[Array, Sites]] = []
     terrain, taken = survey(u), 0
     while status is None:
+        terrain = survey(u, openings.pop(0)) if openings else terrain
         basis = terrain.basis if rate is None else np.ones(len(u))
-        points, values, slopes, sites = ascent.climb(program, free, prior, u, basis, rate)
+        points, values, slopes, sites = ascent.climb(program, free, prior, u, basis, kinds, rate)
         finite = np.isfinite(values) & np.isfinite(slopes).all(axis=1)
         if not (rounds or finite[0]):
             raise DataError(
@@ -207,7 +224,7 @@ def _run(
         level = terrain.distance <= tolerance
         if level and terrain.uphill is None:
             status = "converged"
-        elif np.isnan(terrain.distance) or (not finite.all() and (rate or not last)):
+        elif np.isnan(terrain.distance) or (not finite.all() and (rate or not (last or openings))):
             status = "diverged"
         elif taken >= steps:
             status = "diverged" if rate and values[last] < rounds[0][0][0] else "unfinished"

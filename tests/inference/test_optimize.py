@@ -13,7 +13,10 @@ FITS = {
     "coin": (cj.Coin(3, 2), [1, 0, 0, 1, 1]),
     "die": (cj.Die(2), BIRDS["island"]),
     "normal": (cj.Normal(PRIOR), BIRDS["mass"]),
-    "multivariate": (cj.MultivariateNormal(), BIRDS[["mass", "flipper"]]),
+    "multivariate": (
+        cj.MultivariateNormal(),
+        BIRDS[["bill_length", "mass", "flipper", "bill_depth"]],
+    ),
     "regression": (cj.LinearRegression(), HOMES[["income"]], HOMES["food"]),
     "autoregression": (cj.AutoRegression(1), cj.datasets.sunspots()[:236]),
     "naive-bayes": (cj.NaiveBayes(alpha=2), VOTERS[["college"]], VOTERS["vote"]),
