@@ -192,7 +192,7 @@ class MultivariateNormal(Model):
 
     def _sizes(self) -> dict[str, int]:
         """The number of columns that each setting is for, among those that fix it."""
-        given = {"cov": self.cov}
+        given: dict[str, Array] = {"cov": self.cov}
         if self.prior is not None:
             given |= {"the prior's mean": self.prior.mean, "the prior's scale": self.prior.scale}
         return {name: len(value) for name, value in given.items() if np.ndim(value)}

@@ -133,7 +133,7 @@ class _Ratio:
         if len(distinct) <= MOST_CORRELATIONS:
             x = self._solve(inner, distinct)
         else:
-            angles = np.linspace(*np.arcsin(distinct[[0, -1]]), MOST_CORRELATIONS)
+            angles = np.linspace(np.arcsin(distinct[0]), np.arcsin(distinct[-1]), MOST_CORRELATIONS)
             spline = CubicSpline(angles, self._solve(inner, np.sin(angles)), axis=-1)
             x = spline(np.arcsin(distinct))
         return np.where(q == 0, -np.inf, np.where(q == 1, np.inf, x[..., at]))
