@@ -68,7 +68,7 @@ def ngram() -> Example:
 
 
 def network() -> Example:
-    model = cj.BayesianNetwork({"ideology": [], "party": ["ideology"], "vote": ["party"]})
+    model = cj.BayesianNetwork({"ideology": (), "party": ("ideology",), "vote": ("party",)})
     return Example("How does ideology lead to a vote?", model, (cj.datasets.election(),))
 
 

@@ -8,7 +8,7 @@ import dask
 
 from conjugant.inference.exact import posterior_of
 from conjugant.inference.posterior import Posterior
-from conjugant.inference.stream import naming
+from conjugant.inference.stream import is_empty, naming
 from conjugant.models.base import Model
 from conjugant.models.errors import DataError
 from conjugant.models.lazy import pd
@@ -21,15 +21,14 @@ def exact_on_dask(model: Model, data: tuple[Any, ...], options: dict[str, Any]) 
     arguments: dict[Any, Any] = dict(enumerate(data)) | options
     parts = _partitions({k: v for k, v in arguments.items() if dask.is_dask_collection(v)})
     shared = dask.delayed({k: v for k, v in arguments.items() if k not in parts}, traverse=False)
-    rows = list(zip(*parts.values(), strict=True))
-    # The first partition fixes the columns and a formula's encoding for the others.
-    first = dask.delayed(_read)(
-        dask.delayed(model, traverse=False), 0, shared, list(parts), *rows[0]
-    )
-    level = [first] + [
-        dask.delayed(_read)(first, i, shared, list(parts), *row)
-        for i, row in enumerate(rows[1:], 1)
-    ]
+    rows = list(enumerate(zip(*parts.values(), strict=True)))
+    # The first partition with rows fixes the columns and a formula's encoding for the others.
+    while rows[1:] and dask.delayed(_is_empty)(rows[0][1][0]).compute():
+        del rows[0]
+    like, level = dask.delayed(model, traverse=False), []
+    for number, row in rows:
+        level.append(dask.delayed(_read)(like, number, shared, list(parts), *row))
+        like = level[0]
     while len(level) > 1:  # neighbours merge in order, so a series keeps its windows
         level = [dask.delayed(_merge)(*level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
     return level[0].compute()
@@ -62,16 +61,23 @@ def _in_memory(part: Any) -> Any:
     return pd.DataFrame(part) if records else part
 
 
+def _is_empty(part: Any) -> bool:
+    return is_empty(_in_memory(part))
+
+
 def _read(
     like: Any, number: int, shared: dict[Any, Any], keys: list[Any], *parts: Any
 ) -> Posterior:
     arguments = shared | dict(zip(keys, map(_in_memory, parts), strict=True))
     data = [arguments.pop(i) for i in range(sum(isinstance(key, int) for key in arguments))]
     with naming(f"Partition {number}"):
+        if isinstance(like, Posterior) and is_empty(next(iter(data), None)):
+            return None
         if isinstance(like, Posterior):
             return type(like)(like.model, like.statistics_of(*data, **arguments))
         return posterior_of(like, like.read(*data, **arguments))
 
 
-def _merge(*posteriors: Posterior) -> Posterior:
-    return reduce(lambda a, b: a.merge(b), posteriors)
+def _merge(*posteriors: Any) -> Any:
+    """Merge in order. None stands for partitions with no rows."""
+    return reduce(lambda a, b: a.merge(b) if a and b else a or b, posteriors)

@@ -24,6 +24,7 @@ from conjugant.models.coin import Coin, Flips
 from conjugant.models.errors import DataError
 from conjugant.models.reading.arrays import probability
 from conjugant.models.reading.columns import counts, is_unit, line_up
+from conjugant.models.reading.frames import require_aligned
 from conjugant.models.types import Array, Levels, Sites
 
 
@@ -89,6 +90,7 @@ class CoinPosterior(GroupedPosterior):
 
     def predict(self, trials: Any = 1) -> BetaBinomial:
         """The number of heads in ``trials`` more flips: one number, or one for each group."""
+        require_aligned(trials, self.groups, "trials")
         flips = line_up({"trials": counts(trials, "trials")}).values("trials")
         if self.groups is not None and len(flips) not in (1, len(self.groups)):
             raise DataError(f"trials has {len(flips)} values: give one, or one for each group.")

@@ -7,6 +7,7 @@ from typing import Any
 from conjugant.inference.posterior import Posterior
 from conjugant.models.base import Model
 from conjugant.models.errors import NotConjugateError
+from conjugant.models.reading.arrays import is_dask
 
 
 def as_model(model: Any) -> Model:
@@ -73,7 +74,7 @@ def exact(model: Any, /, *data: Any, **options: Any) -> Any:
     Gamma(a=9, b=5)
     """
     model = as_model(model)
-    if any(type(part).__module__.startswith("dask") for part in data):
+    if any(map(is_dask, (*data, *options.values()))):
         from conjugant.inference.cluster import exact_on_dask
 
         return exact_on_dask(model, data, options)

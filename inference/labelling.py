@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from conjugant.inference.families.joint import Family
+from conjugant.models.errors import DataError
 from conjugant.models.lazy import pd
 from conjugant.models.types import Sites
 
@@ -72,14 +73,41 @@ class Labelled:
         """Draws (chain, draw, ...), and other groups, as an ArviZ DataTree."""
         from arviz_base import from_dict
 
-        dims = {site: list(axes) for site, axes in self.axes.items()}
+        groups = {"posterior": {site: draws[site] for site in self.axes}} | groups
+        data = {name: _renamed(group) for name, group in groups.items() if group}
+        dims = _renamed({site: list(_renamed(axes)) for site, axes in self.axes.items()})
         dims |= {site: ["observation"] for site in groups.get("log_likelihood", ())}
-        coords = {name: _index(axis) for axes in self.axes.values() for name, axis in axes.items()}
-        data = {"posterior": {site: draws[site] for site in self.axes}}
-        data |= {name: group for name, group in groups.items() if group}
+        coords = _renamed(
+            {k: _index(axis) for axes in self.axes.values() for k, axis in axes.items()}
+        )
         tree = from_dict(data, dims=dims, coords=coords, check_conventions=False)
         tree["posterior"].attrs.update(attrs or {})
         return tree
+
+    def arrays(self, dataset: Any) -> Sites:
+        """A dataset's variables as arrays, with axes and labels matched by name if possible."""
+        sites, arrays = _renamed({site: site for site in self.axes}), {}
+        for name, variable in dataset.data_vars.items():
+            site = sites.get(name, name)
+            axes = _renamed(self.axes.get(site, {}))
+            if not {"chain", "draw"} <= set(variable.dims):
+                raise DataError(
+                    f"draws[{site!r}] has dimensions {variable.dims}: it needs chain and draw."
+                )
+            named = tuple(axes) if set(axes) <= set(variable.dims) else ()
+            variable = variable.transpose("chain", "draw", *named, ...)
+            for dim, labels in zip(variable.dims[2:], axes.values(), strict=False):
+                if dim in variable.coords and (dim in axes or variable[dim].dtype.kind not in "iu"):
+                    place = {str(label): i for i, label in enumerate(variable[dim].values)}
+                    if place.keys() == set(map(str, labels)):
+                        variable = variable.isel({dim: [place[str(label)] for label in labels]})
+            arrays[site] = variable.values
+        return arrays
+
+
+def _renamed(named: dict[str, Any]) -> dict[str, Any]:
+    """A tree reads "/" in a name as a path, so it gets the division slash instead."""
+    return {name.replace("/", "\N{DIVISION SLASH}"): value for name, value in named.items()}
 
 
 def _index(labels: Sequence[Any]) -> Any:

@@ -126,7 +126,8 @@ class LinearPosterior(Posterior):
         n, mean = np.ravel(self.moments.n), np.ravel(self.moments.mean[..., -1])
         centre = n @ mean / (n.sum() or 1)
         scatter = np.sum(self.moments.root[..., -1] ** 2) + n @ (mean - centre) ** 2
-        return {"n": n.sum(), "response": [centre, np.sqrt(scatter / (n.sum() or 1))]}
+        sd = np.sqrt(scatter / (n.sum() or 1))
+        return {"n": n.sum(), "mean, to a share of the sd": [centre, sd], "sd": sd}
 
     def where(self, marked: Array) -> str:
         """For a message, the first group that is ``marked``."""

@@ -56,6 +56,13 @@ class MultivariateNormalPosterior(Posterior):
     def n(self) -> float:
         return float(self.stats.moments.n)
 
+    def fingerprint(self) -> dict[Any, Any]:
+        mean, sd = self.stats.moments.mean, np.linalg.norm(self.stats.moments.root, axis=0)
+        each = {(column, "mean"): [mean[j], sd[j]] for j, column in enumerate(self.columns)}
+        return (
+            each | {(column, "sd"): sd[j] for j, column in enumerate(self.columns)} | {"n": self.n}
+        )
+
     @property
     def columns(self) -> Sequence[Any]:
         return self.stats.names or range(self.stats.width)

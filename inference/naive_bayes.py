@@ -36,6 +36,7 @@ from conjugant.models.lazy import pd
 from conjugant.models.naive_bayes import Examples, NaiveBayes
 from conjugant.models.reading.arrays import probability, require_room, whole
 from conjugant.models.reading.features import Block, is_vocabulary
+from conjugant.models.reading.frames import row_labels
 from conjugant.models.types import Array, Levels, Seed, Sites
 
 KINDS: dict[str, type[Features]] = {
@@ -116,6 +117,11 @@ class NaiveBayesPosterior(Posterior):
         labels = log_beta(self.pi.alpha) - log_beta(prior)
         return labels + sum(block.log_marginal() for block in self.blocks)
 
+    def fingerprint(self) -> dict[Any, Any]:
+        sizes = dict(zip(self.classes, self.stats.sizes, strict=True))
+        tables = {(t.kind, t.column): np.sort(t.values, axis=None) for t in self.stats.tables}
+        return sizes | tables
+
     def mle(self) -> Sites:
         features = {site: x for block in self.blocks for site, x in block.mle().items()}
         return {"pi": proportions(self.stats.sizes)} | features
@@ -126,7 +132,8 @@ class NaiveBayesPosterior(Posterior):
 
     def predict(self, X: Any) -> Categorical:
         """The class of each row of ``X``. A missing feature is left out, which is exact."""
-        return Categorical(self._predict(X, _log_softmax), levels=self.classes)
+        logs = self._predict(X, _log_softmax)
+        return Categorical(logs, levels=self.classes, labels=row_labels(X, len(logs)))
 
     def predict_proba(self, X: Any) -> Array:
         """The posterior predictive probability of each class, (rows, classes)."""

@@ -144,7 +144,9 @@ class NGramPosterior(Posterior):
         if self.smoothing.cells <= SMALL_TABLE:
             return plot_posterior(self, parameters)
         contexts = map(self._context, named_contexts(parameters, self.model.order - 1))
-        return plot_posterior(cast(Posterior, Rows.of(self.smoothing, list(contexts))), parameters)
+        rows = cast(Posterior, Rows.of(self.smoothing, list(contexts)))
+        part = "The table is too large to search. Shown are its commonest contexts."
+        return plot_posterior(rows, parameters, part if parameters is None else "")
 
     def generate(
         self,

@@ -18,6 +18,7 @@ from conjugant.inference.statistics.moments import Moments
 from conjugant.inference.statistics.named import NamedMoments
 from conjugant.inference.statistics.scan import scan
 from conjugant.models.reading.encoding import Encoding
+from conjugant.models.reading.frames import row_labels
 from conjugant.models.regression import Design, LinearRegression
 
 
@@ -48,7 +49,9 @@ class LinearRegressionPosterior(DesignPosterior):
 
     def predict(self, X: Any, *, noise: bool = True) -> Distribution:
         """The response at each row of ``X``, or with ``noise=False`` the regression line there."""
-        return self.predictive(self.read(X, response=False).X, noise)
+        predictive = self.predictive(self.read(X, response=False).X, noise)
+        labels = row_labels(X, predictive.shape[0])
+        return predictive if labels is None else replace(predictive, labels=labels)
 
     def statistics_of(self, *data: Any, held_out: bool = False, **options: Any) -> Any:
         """Rows that join the fit would move a learnt centre or knot, which ``merge`` then sees."""

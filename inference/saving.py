@@ -12,6 +12,7 @@ import numpy as np
 from conjugant.inference.exact import posterior_type
 from conjugant.inference.posterior import Posterior
 from conjugant.inference.records import decode, encode
+from conjugant.models.base import Model
 from conjugant.models.errors import DataError
 
 FORMAT, VERSION = "conjugant posterior", 1
@@ -78,7 +79,8 @@ def _read(archive: zipfile.ZipFile) -> Posterior:
         with archive.open(f"{number}.npy") as member:
             return np.lib.format.read_array(member, allow_pickle=False)
 
-    model, stats = decode(manifest["model"], array), decode(manifest["stats"], array)
+    model: Model = decode(manifest["model"], array)
+    stats = decode(manifest["stats"], array)
     posterior = posterior_type(type(model))(model, stats)
     posterior.n  # noqa: B018, which fails if the statistics are another model's
     return posterior

@@ -33,6 +33,12 @@ def naming(part: str) -> Iterator[None]:
         raise DataError(f"{part}: {error}") from None
 
 
+def is_empty(argument: Any) -> bool:
+    """Whether an argument has no rows, and so says nothing of the columns and levels to come."""
+    shape = getattr(argument, "shape", None)
+    return shape[:1] == (0,) if shape is not None else isinstance(argument, list) and not argument
+
+
 def _arguments(batch: Any) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
     if not isinstance(batch, tuple):
         return (batch,), {}
@@ -65,16 +71,19 @@ def stream(
     if is_tabular(batches) and hasattr(batches, "shape"):
         raise DataError("batches is one frame: pass it to cj.exact, or give an iterable of frames.")
     earlier = model if isinstance(model, Posterior) else None
-    like, spans = earlier, []
+    like, spans, nothing = earlier, [], tuple[Any, ...]()
     hidden = None if progress is None else not progress
     for number, batch in enumerate(
         tqdm(batches, unit="batch", delay=2, leave=False, disable=hidden)
     ):
         data, keywords = _arguments(batch)
+        if like is None and data and is_empty(data[0]):
+            nothing = data
+            continue
         with naming(f"Batch {number}"):
             if like is None:
                 like = exact(model, *data, **options, **keywords)
-                spans.append(_Span(0, 0, like.stats))
+                spans.append(_Span(number, number, like.stats))
             else:
                 spans.append(
                     _Span(number, number, like.statistics_of(*data, **options, **keywords))
@@ -84,7 +93,7 @@ def stream(
         while spans[1:] and spans[-1].last - spans[-1].first == spans[-2].last - spans[-2].first:
             spans[-2:] = [spans[-2].merge(spans[-1])]
     if like is None or not spans:
-        return exact(model) if earlier is None else earlier
+        return exact(model, *nothing) if earlier is None else earlier
     while spans[1:]:
         spans[-2:] = [spans[-2].merge(spans[-1])]
     whole = spans[0] if earlier is None else _Span(-1, -1, earlier.stats).merge(spans[0])

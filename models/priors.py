@@ -9,11 +9,12 @@ All of them have one form, for some matrix U with k ≤ len(w) rows:
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugant.models.errors import DataError
+from conjugant.models.errors import DataError, ImproperPosteriorError
 from conjugant.models.lazy import dist, jax, jnp, numpyro
 from conjugant.models.reading.arrays import refuse
 from conjugant.models.settings import Settings
@@ -26,7 +27,22 @@ DataFactor = Callable[[], tuple[float, Array]]
 def flat(shape: tuple[int, ...] = (), positive: bool = False) -> Any:
     """The improper uniform distribution."""
     support = dist.constraints.positive if positive else dist.constraints.real
-    return dist.ImproperUniform(support, (), shape)
+    return _improper_uniform()(support, (), shape)
+
+
+class _NoDrawsError(ImproperPosteriorError, NotImplementedError):
+    """NumPyro's initialisation catches NotImplementedError, and then starts elsewhere."""
+
+
+@cache
+def _improper_uniform() -> type:
+    class Improper(dist.ImproperUniform):
+        def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Array:
+            raise _NoDrawsError(
+                "An improper prior cannot generate data: give the model a proper one."
+            )
+
+    return Improper
 
 
 class LinearPrior(NamedTuple):

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from conjugant.models.errors import DataError
-from conjugant.models.reading.arrays import floats, require
+from conjugant.models.reading.arrays import floats, listing, require
+from conjugant.models.reading.frames import index_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,6 +49,12 @@ class Settings:
         self, name: str, *, positive: bool = False, infinite: bool = False, ndim: int = 0
     ) -> None:
         """Check a field, and store it as a float or as a read-only array of up to ``ndim`` axes."""
+        index = index_of(getattr(self, name))
+        if index is not None and list(index) != list(range(len(index))):
+            raise DataError(
+                f"{name} is labelled {listing(list(index))}, but its entries go by position: "
+                "put them in the order of the model's, and pass .to_numpy()."
+            )
         value = floats(getattr(self, name), name).copy()
         if value.ndim > ndim:
             wanted = f"have at most {ndim} axes" if ndim else "be one number"

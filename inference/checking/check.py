@@ -11,7 +11,6 @@ from conjugant.inference.checking.report import Report
 from conjugant.inference.checking.verdict import Judgement, judge
 from conjugant.inference.exact import as_model, posterior_of
 from conjugant.inference.families.joint import Family
-from conjugant.inference.labelling import Labelled
 from conjugant.inference.posterior import Posterior, Surrogate, read_sites
 from conjugant.models.base import Model, Program
 from conjugant.models.errors import DataError
@@ -54,6 +53,7 @@ class _Run:
             model = as_model(model)
             rows = model.read(*data, **options)
             posterior = posterior_of(model, rows)
+            rows = rows if data or options else None  # with no arguments, a program generates
         posterior.require_density()
         subset = whole(most, "max_parameters", 1), int(rng.integers(2**31))
         return cls(posterior, rows, _surrogate(posterior, *subset), subset)
@@ -231,9 +231,9 @@ def agreement(posterior: Posterior, draws: Any, *, false_alarm: float = 0.001) -
         target, coverage = posterior.labelled, ""
     if given is not None:
         diverging = getattr(getattr(draws, "sample_stats", None), "diverging", False)
-        draws = _arrays(given.posterior, target)
+        draws = target.arrays(given.posterior)
     elif hasattr(draws, "data_vars"):
-        draws, diverging = _arrays(draws, target), False
+        draws, diverging = target.arrays(draws), False
     else:
         diverging = draws.get("diverging", False) if hasattr(draws, "get") else False
     values = read_sites(draws, target.shapes, "draws", "chain, draw")
@@ -243,23 +243,3 @@ def agreement(posterior: Posterior, draws: Any, *, false_alarm: float = 0.001) -
         return target.tree(values) if given is None else given
 
     return Report(*judgement, posterior, target, values, coverage, None, tree)
-
-
-def _arrays(group: Any, target: Labelled) -> Sites:
-    """A dataset's variables as arrays, matched to the target by name where they share names."""
-    arrays = {}
-    for site, variable in group.data_vars.items():
-        axes = target.axes.get(site, {})
-        if not {"chain", "draw"} <= set(variable.dims):
-            raise DataError(
-                f"draws[{site!r}] has dimensions {variable.dims}: it needs chain and draw."
-            )
-        named = tuple(axes) if set(axes) <= set(variable.dims) else ()
-        variable = variable.transpose("chain", "draw", *named, ...)
-        for dim, labels in zip(variable.dims[2:], axes.values(), strict=False):
-            if dim in variable.coords and (dim in axes or variable[dim].dtype.kind not in "iu"):
-                place = {str(label): i for i, label in enumerate(variable[dim].values)}
-                if place.keys() == set(map(str, labels)):
-                    variable = variable.isel({dim: [place[str(label)] for label in labels]})
-        arrays[site] = variable.values
-    return arrays

@@ -9,6 +9,7 @@ from scipy import special
 from conjugant.inference.families.univariate import Distribution, quietly
 from conjugant.models.errors import DataError
 from conjugant.models.reading.arrays import require_room
+from conjugant.models.reading.frames import require_aligned
 from conjugant.models.reading.labels import encode
 from conjugant.models.types import Array, Levels, Seed
 
@@ -104,6 +105,7 @@ class Categorical(Distribution):
         return np.exp(self.log_probs)
 
     def log_prob(self, y: Any) -> Array:
+        require_aligned(y, self.labels, "y")
         codes = encode(np.asarray(y, dtype=object).reshape(-1), "y", self.levels)[0]
         if np.any(codes < 0):
             raise DataError(f"y[{np.argmin(codes)}] is missing: it must be a label.")

@@ -9,6 +9,7 @@ from scipy import special
 
 from conjugant.models.errors import DataError
 from conjugant.models.reading.arrays import floats, probability, require_room, whole
+from conjugant.models.reading.frames import require_aligned
 from conjugant.models.types import Array, Seed
 
 if TYPE_CHECKING:
@@ -154,6 +155,7 @@ class Distribution(ABC):
         return plot_predictive(self, x, data)
 
     def _values(self, y: Any) -> Array:
+        require_aligned(y, self.labels, "y")
         y, shape = floats(y, "y"), self.shape
         if len(shape) == 1 and shape != (1,) and y.shape == (*shape, 1):
             return y[:, 0]  # a column, which must not broadcast to a square

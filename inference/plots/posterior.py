@@ -20,10 +20,11 @@ MOST_PANELS = 12
 REACH, CONFLICT_REACH = 2.0, 12.0
 
 
-def plot_posterior(posterior: "Posterior", parameters: Any) -> Figure:
+def plot_posterior(posterior: "Posterior", parameters: Any, part: str = "") -> Figure:
+    """``part`` is a sentence for the heading, if ``posterior`` stands in for a larger one."""
     target, partial = within_reach(posterior, parameters)
     choice, marginals = clearest(target, parameters, MOST_PANELS), target.family.marginals()
-    priors, heading = {} if partial else posterior.prior_marginals(), [partial, choice.note]
+    priors, heading = {} if partial else posterior.prior_marginals(), [part, partial, choice.note]
     if not partial and any(entry.site not in priors for entry in choice.entries):
         heading.append(
             "An improper prior is not drawn. Where it is flat, the scaled likelihood is the "

@@ -1,5 +1,6 @@
 """Numbers from lists, arrays and series, and errors that point at the offending value."""
 
+import re
 import sys
 from collections.abc import Sequence
 from numbers import Integral
@@ -13,6 +14,7 @@ from conjugant.models.types import Array
 
 #: The most cells that any one table, covariance or set of draws may have (2 GiB of float64).
 MAX_CELLS = 2**28
+_QUANTITY = re.compile(r"[-+]?[$€£¥]?\d+(?:[.,]\d+)*(?:\s?[%€]|\s[a-zµ°/]{1,4})?", re.IGNORECASE)
 
 
 def is_sparse(values: Any) -> bool:
@@ -26,6 +28,18 @@ def is_traced(values: Any) -> bool:
 
 def dense(values: Any) -> Array:
     return values.toarray() if is_sparse(values) else values
+
+
+def is_dask(values: Any) -> bool:
+    return type(values).__module__.startswith("dask")
+
+
+def require_in_memory(values: Any, name: str) -> None:
+    if is_dask(values):
+        raise DataError(
+            f"{name} is a Dask collection, which only cj.exact takes. Call .compute() on it, or "
+            "merge() the posterior that cj.exact gives."
+        )
 
 
 def plain(value: Any) -> Any:
@@ -78,6 +92,7 @@ def probability(value: Any, name: str) -> Array:
 
 def as_array(values: Any, name: str) -> Array:
     """``np.asarray`` that also takes iterators, keeps masks as gaps and refuses ragged rows."""
+    require_in_memory(values, name)
     if isinstance(values, np.ma.MaskedArray):
         gap: Any = np.nan if values.dtype.kind in "biuf" else None
         return np.where(np.ma.getmaskarray(values), gap, values.data)
@@ -126,6 +141,11 @@ def is_number(cell: Any) -> bool:
     except (TypeError, ValueError):
         return False
     return True
+
+
+def is_quantity(cell: Any) -> bool:
+    """Whether a whole cell is a number, perhaps with a decimal comma, a currency or a unit."""
+    return is_number(cell) or (isinstance(cell, str) and bool(_QUANTITY.fullmatch(cell.strip())))
 
 
 def all_finite(array: Array) -> bool:

@@ -161,8 +161,9 @@ def matrix(
             array.sum_duplicates()
     else:
         array = numbers(values, name)
-        if names is None and frames.is_tabular(values) and getattr(values, "name", None):
-            names = (values.name,)
+        if frames.is_tabular(values) and getattr(values, "name", None):
+            names = (values.name,) if names is None else names
+            frames.require_columns((values.name,), names, name)
     if array.ndim < 2:
         array = array.reshape(-1, 1) if array.size or not width else array.reshape(0, width)
     if array.ndim > 2 or width not in (None, array.shape[1]):

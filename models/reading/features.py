@@ -10,8 +10,9 @@ import numpy as np
 from conjugant.models.errors import DataError
 from conjugant.models.lazy import pd
 from conjugant.models.reading import frames
-from conjugant.models.reading.arrays import as_array, is_number, is_sparse, listing
+from conjugant.models.reading.arrays import as_array, is_quantity, is_sparse, listing
 from conjugant.models.reading.columns import Column, labels, matrix
+from conjugant.models.reading.states import discrete
 from conjugant.models.types import Array, Levels, Missing
 
 CHUNK_CELLS = 2**16
@@ -126,7 +127,7 @@ def _is_text(column: Any) -> bool:
     sample = list(islice((cell for cell in cells if pd.isna(cell) is not True), 20))
     if not sample:
         return "str" in str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
-    numbers = sum(isinstance(cell, str) and is_number(cell) for cell in sample)
+    numbers = sum(isinstance(cell, str) and is_quantity(cell) for cell in sample)
     return isinstance(sample[0], str) and not 2 * numbers > len(sample) > 1
 
 
@@ -197,7 +198,7 @@ def _by_column(
     for name, values in columns.items():
         kind = features[name] if mixed else features
         if kind == "categorical":
-            codes = labels(values, _called(name))
+            codes = discrete(labels(values, _called(name)), "or make the column categorical")
             levels = codes.levels or ()
             yield Block(kind, codes.values, len(levels), levels, name, declared=codes.declared)
         elif kind in COUNTED and (name in texts or _is_text(values)):

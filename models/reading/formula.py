@@ -15,7 +15,7 @@ from formulaic.transforms import C, stateful_transform
 from conjugant.models.errors import DataError
 from conjugant.models.reading import frames
 from conjugant.models.reading.arrays import is_number, refuse, require_room
-from conjugant.models.reading.columns import Column, labels, line_up, vector
+from conjugant.models.reading.columns import Column, is_unit, labels, line_up, vector
 from conjugant.models.reading.encoding import DECLARE, Encoding
 from conjugant.models.reading.labels import UnknownLabelError, declare, encode
 from conjugant.models.reading.syntax import Syntax, parse
@@ -71,6 +71,8 @@ def read_formula(
         copy=False,
     )
     state = copy.deepcopy(like.state) if like else {}
+    if like is None:
+        _learn_from_copies(syntax, clean, sheet.weights, state, response)
     X, names = _materialise(syntax.inputs, clean, state)
     y = _materialise(syntax.response, clean, state)[0] if response else None
     if y is not None and y.shape[1] != 1:
@@ -80,6 +82,18 @@ def read_formula(
     }
     encoding = Encoding(available, levels, state)
     return Matrices(X, None if y is None else y[:, 0], sheet.weights, names, encoding)
+
+
+def _learn_from_copies(
+    syntax: Syntax, frame: Any, weights: Array, state: dict[str, Any], response: bool
+) -> None:
+    """Whole weights are copies of rows, so centres and knots must count a row as often."""
+    if syntax.learns and not is_unit(weights) and not np.any(weights % 1):
+        what = "Repeating the weighted rows, for a transform that learns from them,"
+        require_room(weights.sum() * frame.shape[1], what, "Compute the transform as a column")
+        copies = frame.iloc[np.repeat(np.arange(len(frame)), weights.astype(int))]
+        for side in (syntax.inputs, syntax.response)[: 1 + response]:
+            _materialise(side, copies.reset_index(drop=True), state)
 
 
 def _column(frame: Any, name: str, syntax: Syntax, like: Encoding | None, output: bool) -> Column:

@@ -8,7 +8,7 @@ import numpy as np
 
 from conjugant.models.errors import DataError
 from conjugant.models.lazy import nw, pd
-from conjugant.models.reading.arrays import is_sparse, listing, numbers
+from conjugant.models.reading.arrays import is_sparse, listing, numbers, require_in_memory
 from conjugant.models.types import Array, Levels
 
 
@@ -33,8 +33,29 @@ def index_of(values: Any) -> Any:
     return getattr(values, "index", None) if _library(values) == "pandas" else None
 
 
+def row_labels(values: Any, rows: int) -> Any:
+    """The index of a pandas object, if it labels ``rows`` results one to one."""
+    index = index_of(values)
+    return index if index is not None and len(index) == rows else None
+
+
+def require_aligned(values: Any, labels: Any, name: str) -> None:
+    """Refuse a pandas object that has some of ``labels`` in its index, but at other positions."""
+    index = index_of(values)
+    if index is None or labels is None or len(index) != len(labels) or index is labels:
+        return
+    theirs, ours = index.to_numpy(object), np.fromiter(labels, object, len(index))
+    if np.any(moved := (theirs != ours) & index.isin(ours)):
+        at = int(np.argmax(moved))
+        raise DataError(
+            f"{name} has the index {theirs[at]!r} at position {at}, where {ours[at]!r} belongs. "
+            "Reindex it, or pass .to_numpy() to pair them by position."
+        )
+
+
 def as_frame(values: Any, name: str) -> Any:
     """``values`` as a Narwhals frame, or None if it is no frame."""
+    require_in_memory(values, name)
     if not is_tabular(values):
         return None
     if isinstance(values, Mapping):

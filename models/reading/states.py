@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from conjugant.models.errors import DataError
-from conjugant.models.reading.arrays import is_number, refuse
+from conjugant.models.reading.arrays import is_number, is_quantity, refuse
 from conjugant.models.reading.columns import Column, labels
 from conjugant.models.reading.frames import declared_levels, is_tabular
 from conjugant.models.reading.labels import encode
@@ -29,12 +29,12 @@ def states(values: Any, name: str, levels: Levels | None, keyword: str) -> Colum
     column = _from_bytes(values, name, levels)
     if column is None:
         column = labels(values, name, levels)
-    return column if column.declared else _discrete(column, keyword)
+    return discrete(column, f"or list the labels in {keyword}=")
 
 
-def _discrete(column: Column, keyword: str) -> Column:
+def discrete(column: Column, declare: str) -> Column:
     """Refuse undeclared states that are measurements, or numbers with a stray cell of text."""
-    found, declare = column.levels or (), f"or list the labels in {keyword}="
+    found = () if column.declared else column.levels or ()
     if found and isinstance(found[-1], float):
         fractions = np.count_nonzero(np.modf(np.array(found, dtype=float))[0])
         if fractions > MOST_FRACTIONS:
@@ -47,9 +47,11 @@ def _discrete(column: Column, keyword: str) -> Column:
             raise refuse(column.name, [row], infinite, "be finite")
         if not fractions and column.values.min() < 0:  # integers, which a gap turned into floats
             return replace(column, levels=tuple(map(int, found)))  # type: ignore[arg-type]
-    elif found and isinstance(found[0], str) and any(map(is_number, found[:: len(found) // 9 + 1])):
+    elif (
+        found and isinstance(found[0], str) and any(map(is_quantity, found[:: len(found) // 9 + 1]))
+    ):
         text = [code for code, level in enumerate(found) if not is_number(level)]
-        if 0 < 2 * len(text) < len(found):
+        if text and 2 * sum(map(is_quantity, found)) > len(found):
             row = np.argmax(np.isin(column.values, text))
             rule = f"be a number, as most of the column is. Mend it, {declare}"
             raise refuse(column.name, [row], found[column.values[row]], rule)

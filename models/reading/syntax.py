@@ -15,9 +15,10 @@ from conjugant.models.errors import DataError
 
 _NUMPY = "abs arccos arcsin arcsinh arctan ceil clip cos exp expm1 floor log log10 log1p log2"
 _MORE_NUMPY = "maximum minimum power sign sin sqrt square tan tanh where"
+_LEARNING = ["bs", "cc", "center", "cr", "poly", "scale", "standardize"]
 TRANSFORMS = frozenset(
-    ["C", "I", "bs", "cc", "center", "cr", "exp", "log", "log10", "log2", "poly", "scale"]
-    + ["standardize", "Treatment", "Sum", "Helmert", "Diff", "Poly", "np.pi"]
+    ["C", "I", "exp", "log", "log10", "log2", "np.pi", *_LEARNING]
+    + ["Treatment", "Sum", "Helmert", "Diff", "Poly"]
     + [f"contr.{name}" for name in ("treatment", "SAS", "sum", "helmert", "diff", "poly")]
     + [f"np.{name}" for name in f"{_NUMPY} {_MORE_NUMPY}".split()]
 )
@@ -41,6 +42,11 @@ class Syntax(NamedTuple):
     inputs: Any
     factors: dict[str, Factor]
     intercept: bool
+
+    @property
+    def learns(self) -> bool:
+        """Whether a transform may take constants from the data."""
+        return any(f"{name}(" in text for text in self.factors for name in _LEARNING)
 
     def columns(self, side: Any) -> tuple[str, ...]:
         read = (c for term in side for f in term.factors for c in self.factors[f.expr].columns)

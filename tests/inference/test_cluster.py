@@ -87,3 +87,16 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, rng, tmp_path):
     post = cj.exact(model, da.from_array(series, chunks=20).map_blocks(die_once, dtype=float))
     assert killed.exists()
     assert_same(post, cj.exact(model, series))
+
+
+def test_empty_partitions_and_batches_are_passed_over(client):
+    birds, model = cj.datasets.penguins().dropna(), cj.LinearRegression("mass ~ flipper + sex")
+    whole = cj.exact(model, birds.query("species == 'Gentoo'"))
+    assert_same(cj.exact(model, collection(birds, 50).query("species == 'Gentoo'")), whole)
+    assert_same(cj.stream(model, [birds[:0], birds.query("species == 'Gentoo'")]), whole)
+
+
+def test_other_calls_refuse_a_dask_frame_and_do_not_lose_its_names():
+    frame = pd.DataFrame({"x": [1.0, 2], "z": [3.0, 5]})
+    with pytest.raises(cj.DataError, match=r"Dask collection.*compute"):
+        cj.exact(cj.MultivariateNormal(), frame).update(collection(frame[["z", "x"]], 1))

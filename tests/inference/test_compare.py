@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import conjugant as cj
+from tests.cases import over
 from tests.cases.regression import PRIOR, frame
 
 
@@ -42,3 +43,17 @@ def test_one_rate_can_be_compared_with_a_rate_for_each_group():
     np.testing.assert_allclose(np.exp(table["log_evidence"]), [1 / 9, 1 / 30])
     with pytest.raises(cj.DataError, match="different data"):
         cj.compare({"a": cj.exact(cj.Coin(), flips), "b": cj.exact(cj.Coin(), [1, 1, 1, 0])})
+
+
+def test_other_data_are_told_apart_at_a_large_offset(rng):
+    (data,) = frame(rng)
+    with pytest.raises(cj.DataError, match="different data"):
+        cj.compare({k: fit(f"I({k} * y + 1e12) ~ u", data, cj.GPrior()) for k in (1, 1.5)})
+
+
+@over(lambda case: case.evidence)
+def test_every_model_knows_its_own_data_from_others(case):
+    post, other = case.fit(0)[1], case.fit(1)[1]
+    assert list(cj.compare({"a": post, "b": case.fit(0)[1]})["probability"]) == [0.5, 0.5]
+    with pytest.raises(cj.DataError, match="different data"):
+        cj.compare({"a": post, "b": other})

@@ -6,7 +6,8 @@ import arviz_stats
 import jax
 import numpy as np
 import pytest
-from numpyro.infer import MCMC, NUTS
+import xarray
+from numpyro.infer import MCMC, NUTS, Predictive
 
 import conjugant as cj
 from conjugant.inference import regression as inference
@@ -114,3 +115,24 @@ def test_an_exact_fit_does_not_import_jax():
         "assert 'jax' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_prior_alone_can_be_checked():
+    assert cj.check(cj.Coin(2, 3)).verdict == "agree"
+
+
+def test_a_tree_survives_netcdf(rng, tmp_path):
+    X, y = data(rng)
+    cj.nuts(MODEL, X, y).to_netcdf(tmp_path / "draws.nc")
+    with xarray.open_datatree(tmp_path / "draws.nc") as tree:
+        assert cj.agreement(cj.exact(MODEL, X, y), tree).verdict == "agree"
+
+
+def test_a_slash_in_a_name_is_no_path_in_the_tree():
+    post = cj.exact(cj.BayesianNetwork({"yes/no": []}), {"yes/no": [0, 1]})
+    assert cj.agreement(post, post.to_arviz()).verdict == "agree"
+
+
+def test_an_improper_prior_says_that_it_cannot_generate():
+    with pytest.raises(cj.ImproperPosteriorError, match="cannot generate"):
+        Predictive(cj.NormalMean(1), num_samples=2)(jax.random.key(0), size=3)

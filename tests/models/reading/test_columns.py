@@ -135,3 +135,31 @@ def test_a_level_whose_rows_are_all_dropped_goes_unless_it_is_declared():
 )
 def test_dictionary_columns_with_gaps_are_read(by, groups):
     assert cj.exact(MEAN, Y, by=by, missing="drop").groups == groups
+
+
+def test_labelled_arguments_are_never_paired_by_position():
+    frame = pd.DataFrame({"x": [1, 2, 4, 7], "z": [3, 1, 4, 1], "y": [0, 1, 0, 1]})
+    line, arms = cj.exact(LINE, frame["x"], frame["y"]), cj.exact(cj.Coin(), [1, 0], by=["a", "b"])
+    bayes = cj.exact(cj.NaiveBayes("gaussian"), frame[["x"]], frame["y"])
+    assert np.isfinite(line.predict(frame).log_prob(frame["y"])).all()
+    for call, message in [
+        (lambda: line.predict(frame).log_prob(frame["y"][::-1]), "index 3 at position 0"),
+        (lambda: bayes.predict(frame).log_prob(frame["y"][::-1]), "index 3 at position 0"),
+        (lambda: line.predict(frame["z"]), "no column 'x'"),
+        (lambda: arms.predict(pd.Series({"b": 10, "a": 100})), "index 'b' at position 0"),
+        (lambda: cj.NormalInverseGamma(mean=frame.mean()), "labelled 'x', 'z', 'y'"),
+    ]:
+        with pytest.raises(cj.DataError, match=message):
+            call()
+
+
+@pytest.mark.parametrize("cells", [["1,5", "2,5", "3"], ["12 kg", "13 kg", "9"]])
+def test_numbers_read_as_text_are_not_taken_for_labels_or_words(cells):
+    for model, data in [
+        (cj.Die(), [cells]),
+        (cj.BayesianNetwork({"a": []}), [{"a": cells}]),
+        (cj.NaiveBayes("categorical"), [pd.DataFrame({"a": cells}), [0, 1, 0]]),
+        (cj.NaiveBayes(), [cells, [0, 1, 0]]),
+    ]:
+        with pytest.raises(cj.DataError, match=rf"\[0\] is '{cells[0]}'"):
+            cj.exact(model, *data)

@@ -160,3 +160,12 @@ def test_a_level_for_each_row_is_refused_before_it_is_encoded():
     frame = {"y": np.zeros(20_000), "id": [f"user {i}" for i in range(20_000)]}
     with pytest.raises(cj.DataError, match="20,000 columns for id"):
         cj.exact(cj.LinearRegression("y ~ id"), frame)
+
+
+def test_learnt_transforms_count_a_weighted_row_as_its_copies(birds, rng):
+    model = cj.LinearRegression("center(mass) ~ bs(flipper, df=6) + scale(bill_depth)")
+    weights = rng.integers(0, 5, size=len(birds))
+    copies = cj.exact(model, birds.loc[birds.index.repeat(weights)])
+    pd.testing.assert_frame_equal(
+        cj.exact(model, birds, weights=weights).summary(), copies.summary()
+    )
