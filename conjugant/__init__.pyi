@@ -6,6 +6,7 @@ from .inference.checking.check import nuts as nuts
 from .inference.checking.report import Report as Report
 from .inference.compare import compare as compare
 from .inference.exact import exact as exact
+from .inference.optimize import Ascent as Ascent
 from .inference.optimize import optimize as optimize
 from .inference.order_selection import select_order as select_order
 from .inference.posterior import Posterior as Posterior

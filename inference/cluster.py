@@ -67,7 +67,7 @@ def _is_empty(part: Any) -> bool:
 
 def _read(
     like: Any, number: int, shared: dict[Any, Any], keys: list[Any], *parts: Any
-) -> Posterior:
+) -> Posterior | None:
     arguments = shared | dict(zip(keys, map(_in_memory, parts), strict=True))
     data = [arguments.pop(i) for i in range(sum(isinstance(key, int) for key in arguments))]
     with naming(f"Partition {number}"):

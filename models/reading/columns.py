@@ -201,12 +201,14 @@ def line_up(
     by: Any = None,
     missing: Missing = "raise",
     size: int | None = None,
+    learning: bool = False,
 ) -> Sheet:
     """Pair the arguments row by row, and deal with the rows that are incomplete.
 
     Rows of a frame that are blank in each of several columns are ignored. Any other missing value
     is an error, unless ``missing`` is "drop". ``size`` is the number of rows to generate where no
-    argument fixes it.
+    argument fixes it. Rows of weight 0 go if anything is learnt from the rows present: levels,
+    or, with ``learning``, something of the caller's.
     """
     if missing not in ("raise", "drop"):
         raise refuse("missing", (), missing, "be 'raise' or 'drop'")
@@ -217,8 +219,8 @@ def line_up(
         given["weights"] = vector(weights, "weights").allow(lambda w: w >= 0, "be at least 0")
     rows = _common_length(list(given.values()), size)
     keep = _complete_rows(list(given.values()), missing)
-    if weights is not None and any(column.levels is not None for column in given.values()):
-        counted = given["weights"].values > 0  # a row of weight 0 brings no level with it
+    if weights is not None and (learning or any(c.levels is not None for c in given.values())):
+        counted = given["weights"].values > 0
         keep = counted if keep is None else keep & counted
     if keep is not None and not keep.all():
         given, rows = {key: column.take(keep) for key, column in given.items()}, int(keep.sum())

@@ -62,6 +62,7 @@ def read_formula(
         weights=frames.column_of(frame, weighing) if weighing else weights,
         missing=missing,
         size=len(frame),
+        learning=syntax.learns,
     )
     columns = {column.name: column for column in sheet.columns.values()}
     _require_room(syntax, columns, len(sheet.weights))
