@@ -20,7 +20,7 @@ from scipy import special
 from conjugant.inference.families.continuous import Beta
 from conjugant.inference.families.line import entries, mirrored, on_line, parameters
 from conjugant.inference.families.univariate import TINY, Distribution, quietly
-from conjugant.inference.parallel import over_rows
+from conjugant.models.parallel import over_rows
 from conjugant.models.types import Array
 
 TOLERANCE = 1e-9

@@ -44,12 +44,15 @@ class CoinPosterior(GroupedPosterior):
             return tally(rows.group, len(rows.groups), weighted)
 
         heads = observed(rows.heads, rows.weights, "flips")
-        won = total(heads)
-        if rows.trials is None:
-            plain = rows.groups is None and is_unit(rows.weights)
-            lost, ways = len(heads) - won if plain else total(1 - heads), np.zeros_like(won)
+        if rows.trials is not None:
+            won, lost = total(heads), total(rows.trials - heads)
+            ways = total(log_choose(rows.trials, heads))
+        elif rows.groups is None and is_unit(rows.weights):
+            won = float(np.count_nonzero(heads))
+            lost, ways = len(heads) - won, 0.0
         else:
-            lost, ways = total(rows.trials - heads), total(log_choose(rows.trials, heads))
+            won, lost = total(heads), total(heads == 0)
+            ways = np.zeros_like(won)
         by = {} if rows.groups is None else {"by": rows.groups}
         return Counts(np.array([won, lost, ways]).T, {**by, "total": None})
 

@@ -12,12 +12,12 @@ from conjugant.inference.families.continuous import InverseGamma
 from conjugant.inference.families.gaussian import GaussianLinear, with_prior
 from conjugant.inference.families.univariate import EPSILON, Distribution, quietly
 from conjugant.inference.labelling import Axes
-from conjugant.inference.parallel import over_rows
 from conjugant.inference.posterior import Posterior, Surrogate, improper_prior, observed
 from conjugant.inference.rank import least_squares, undetermined
 from conjugant.inference.statistics.moments import Moments
-from conjugant.inference.statistics.scan import BLOCK_CELLS, scan
+from conjugant.inference.statistics.scan import scan
 from conjugant.models.errors import DataError, ImproperPosteriorError
+from conjugant.models.parallel import over_blocks
 from conjugant.models.priors import LinearPrior, linear_prior
 from conjugant.models.reading.arrays import dense, listing
 from conjugant.models.regression import Design, regression_program
@@ -196,20 +196,18 @@ class DesignPosterior(LinearPosterior):
         """For each row x, the posterior mean of w · x, and its variance divided by σ²."""
         w, inverse = self.family.location, self.family.inverse_root
         centre = self.moments.mean[:-1] if self.intercept else 0.0
-        both = np.column_stack([w, inverse])
+        both = np.concatenate([w[:, None], inverse], axis=1)
+        slopes = both[int(self.intercept) :]
         # Measure from the centre of the data, where large offsets have not yet cancelled.
-        offset = np.append(1, centre) @ both if self.intercept else 0.0
-        slopes, height = both[int(self.intercept) :], max(BLOCK_CELLS // len(w), 256)
+        offset = both[0] + centre @ slopes if self.intercept else 0.0
         mean, variance = np.empty(X.shape[0]), np.empty(X.shape[0])
 
-        def work(start: int, stop: int) -> None:
-            for first in range(start, stop, height):
-                span = slice(first, min(first + height, stop))
-                Z = (dense(X[span]) - centre) @ slopes
-                Z += offset
-                mean[span], variance[span] = Z[:, 0], np.einsum("ij,ij->i", Z[:, 1:], Z[:, 1:])
+        def work(span: slice) -> None:
+            Z = (dense(X[span]) - centre) @ slopes
+            Z += offset
+            mean[span], variance[span] = Z[:, 0], np.einsum("ij,ij->i", Z[:, 1:], Z[:, 1:])
 
-        over_rows(work, X.shape[0], X.shape[0] * len(w))
+        over_blocks(work, X.shape[0], len(w))
         return mean, variance
 
     def predictive(self, X: Array, noise: bool = True) -> Distribution:

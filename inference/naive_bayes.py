@@ -25,7 +25,6 @@ from conjugant.inference.features.multinomial import MultinomialFeatures
 from conjugant.inference.features.surrogate import feature_axes, surrogate
 from conjugant.inference.features.telling import telling
 from conjugant.inference.labelling import Axes
-from conjugant.inference.parallel import over_rows
 from conjugant.inference.posterior import Posterior, Surrogate, observed
 from conjugant.inference.statistics.classes import ClassTables, Table, matched, mismatch
 from conjugant.inference.statistics.counts import tally
@@ -34,6 +33,7 @@ from conjugant.models.errors import DataError, ImproperPosteriorError
 from conjugant.models.features import Names
 from conjugant.models.lazy import pd
 from conjugant.models.naive_bayes import Examples, NaiveBayes
+from conjugant.models.parallel import over_rows
 from conjugant.models.reading.arrays import probability, require_room, whole
 from conjugant.models.reading.features import Block, is_vocabulary
 from conjugant.models.reading.frames import row_labels

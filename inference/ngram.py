@@ -30,9 +30,10 @@ from conjugant.models.ngram_counts import GramCounts
 from conjugant.models.ngram_keys import blocks, tally
 from conjugant.models.ngram_levels import Level, blend
 from conjugant.models.ngram_prior import Smoothing
+from conjugant.models.parallel import over_blocks
 from conjugant.models.reading.arrays import whole
 from conjugant.models.reading.sentences import as_word, as_words
-from conjugant.models.reading.tokens import BOUNDARY, OTHER, START, batches, recode
+from conjugant.models.reading.tokens import BOUNDARY, OTHER, START, STRING_CELLS, batches, recode
 from conjugant.models.types import Array, Missing, Seed, Sites
 
 if TYPE_CHECKING:
@@ -195,16 +196,24 @@ class NGramPosterior(Posterior):
         """exp(−mean log :meth:`prob`) over the words and the sentence ends of a text."""
         smoothing, layout = self.smoothing, self.smoothing.top.layout
         logs = events = 0.0
-        for tokens in batches(sentences, layout.width, weights, missing):
-            tokens = tokens._replace(codes=self._recode(tokens.words).take(tokens.codes))
+        for tokens in batches(sentences, layout.width, weights, missing, smoothing.vocabulary):
+            if tokens.words is not smoothing.vocabulary:
+                tokens = tokens._replace(codes=self._recode(tokens.words).take(tokens.codes))
             keys, counts = tally(layout.pack(tokens.grams(layout.width)), tokens.weights)
             events += counts.sum()
-            for block in blocks(len(keys)):
-                p = blend(*smoothing.terms(layout.unpack(keys[block])))
-                logs += np.sum(counts[block] * np.log(p))
+            logs += self._log_predictive(keys, counts)
         if not events:
             raise DataError("sentences has no words: perplexity needs at least one.")
         return float(np.exp(-logs / events))
+
+    def _log_predictive(self, keys: Array, counts: Array) -> float:
+        smoothing, logs = self.smoothing, np.empty(len(keys))
+
+        def work(span: slice) -> None:
+            logs[span] = np.log(blend(*smoothing.terms(smoothing.top.layout.unpack(keys[span]))))
+
+        over_blocks(work, len(keys), STRING_CELLS)
+        return np.sum(counts * logs)
 
     def _recode(self, words: Any) -> Array:
         if 16 * len(words) > self.smoothing.size:  # worth hashing the whole vocabulary anew

@@ -14,7 +14,7 @@ from conjugant.models.base import Model, Program, groups, observations, of_group
 from conjugant.models.errors import DataError
 from conjugant.models.lazy import dist, numpyro
 from conjugant.models.reading.arrays import floats, refuse
-from conjugant.models.reading.columns import Column, counts, line_up, vector
+from conjugant.models.reading.columns import Column, bits, counts, line_up
 from conjugant.models.types import Array, Levels, Missing
 
 
@@ -124,8 +124,7 @@ class Coin(Model):
             if outcomes is not None and len(outcomes) == len(totals):
                 outcomes.allow(lambda h: ~(h > totals.values), "not exceed its number of trials")
         elif heads is not None:
-            rule = "be 0 or 1 (for a count of heads, pass trials=)"
-            outcomes = vector(heads, "flips").allow(lambda x: (x == 0) | (x == 1), rule)
+            outcomes = bits(heads, "flips", "be 0 or 1 (for a count of heads, pass trials=)")
         sheet = line_up(
             {"heads": outcomes, "trials": totals},
             weights=weights,
@@ -146,7 +145,7 @@ class Coin(Model):
         return Program(
             coin,
             {
-                "heads": rows.heads,
+                "heads": None if rows.heads is None else rows.heads.astype(float),
                 "trials": rows.trials,
                 "group": rows.group,
                 "weights": rows.weights,

@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import tempfile
 import time
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -77,59 +76,54 @@ def from_file(path):
 
 def on_one_text(train, held_out, fit_target, perplexity_target, target):
     """NLTK's add-one model is its fastest. Its Witten-Bell model is the fastest with back-off."""
-    post, add_one = cache(lambda: fit(train)), cache(lambda: fit(train, alpha=1))
-    laplace = cache(lambda: nltk_fit(train))
-
-    @cache
-    def witten_bell():
-        return lm.WittenBellInterpolated(3, vocabulary=laplace().vocab, counter=laplace().counts)
+    post, add_one, laplace = fit(train), fit(train, alpha=1), nltk_fit(train)
+    witten_bell = lm.WittenBellInterpolated(3, vocabulary=laplace.vocab, counter=laplace.counts)
 
     def nltk_next():
-        return [laplace().score(word, ("of", "the")) for word in laplace().vocab]
+        return [laplace.score(word, ("of", "the")) for word in laplace.vocab]
 
     def nltk_score():
-        return witten_bell().score("world", ("of", "the"))
+        return witten_bell.score("world", ("of", "the"))
 
     def nltk_generate():
-        return witten_bell().generate(20, ["<s>", "<s>"], random_seed=0)
+        return laplace.generate(20, ["<s>", "<s>"], random_seed=0)
 
     def generate():
         rng, words = np.random.default_rng(0), 0
         while words < 20:
-            words += 1 + len(post().generate(seed=rng, max_words=20 - words).split())
+            words += 1 + len(post.generate(seed=rng, max_words=20 - words).split())
 
     def nltk_update():
-        model = lm.Laplace(3, vocabulary=laplace().vocab)
+        model = lm.Laplace(3, vocabulary=laplace.vocab)
         model.fit(padded_everygram_pipeline(3, [line.split() for line in held_out])[0])
 
     trained, tested = size(train), size(held_out)
     peer = {"nltk.lm": lambda: nltk_fit(train)}
     yield Race(
-        f"trigram fit, {trained}",
-        lambda: cj.exact(cj.NGram(3), train),
+        f"trigram fit and tuned prior, {trained}",
+        lambda: fit(train),
         peer,
         fit_target,
         same=same_counts,
     )
-    yield Race(f"trigram fit and tuned prior, {trained}", lambda: fit(train), peer, target)
     yield Race(
         f"add-one perplexity of {tested}",
-        lambda: add_one().perplexity(held_out),
-        {"nltk.lm": lambda: nltk_perplexity(laplace(), held_out)},
+        lambda: add_one.perplexity(held_out),
+        {"nltk.lm": lambda: nltk_perplexity(laplace, held_out)},
         perplexity_target,
         same=same_perplexity,
     )
-    peer = {"nltk.lm, add-one": lambda: nltk_perplexity(laplace(), held_out)}
-    yield Race(f"default perplexity of {tested}", lambda: post().perplexity(held_out), peer, target)
-    yield Race(f"score of {tested}", lambda: post().score(held_out), peer, target)
+    peer = {"nltk.lm, add-one": lambda: nltk_perplexity(laplace, held_out)}
+    yield Race(f"default perplexity of {tested}", lambda: post.perplexity(held_out), peer, target)
+    yield Race(f"score of {tested}", lambda: post.score(held_out), peer, target)
     peer = {"nltk.lm, Witten-Bell": nltk_score}
-    yield Race(f"prob, after {trained}", lambda: post().prob("world", "of the"), peer, target)
+    yield Race(f"prob, after {trained}", lambda: post.prob("world", "of the"), peer, target)
     peer = {"nltk.lm, add-one": nltk_next}
-    yield Race(f"predict, after {trained}", lambda: post().predict("of the"), peer, target)
-    peer = {"nltk.lm, Witten-Bell": nltk_generate}
+    yield Race(f"predict, after {trained}", lambda: post.predict("of the"), peer, target)
+    peer = {"nltk.lm, add-one": nltk_generate}
     yield Race(f"generate 20 words, after {trained}", generate, peer, target)
     peer = {"nltk.lm": nltk_update}
-    yield Race(f"update with {tested}", lambda: post().update(held_out), peer, target)
+    yield Race(f"update with {tested}", lambda: post.update(held_out), peer, target)
 
 
 def races(scale=1.0):

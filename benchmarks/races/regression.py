@@ -27,7 +27,9 @@ def fit(X, y):
 
 
 def ols(X, y):
-    return sm.OLS(y, sm.add_constant(X)).fit()
+    fitted = sm.OLS(y, sm.add_constant(X)).fit()
+    fitted.bse  # noqa: B018, since statsmodels computes it on first use
+    return fitted
 
 
 def close(ours, theirs):
@@ -52,7 +54,10 @@ def against_the_limit(name, X, y):
 
 
 def fits():
-    yield against_intervals("100 × 5", *data(100, 5), 2)
+    small = data(100, 5)
+    yield against_intervals("100 × 5", *small, 1)
+    peer = {"BayesianRidge": lambda: BayesianRidge().fit(*small)}
+    yield Race("fit, 100 × 5", lambda: fit(*small), peer)
     yield against_intervals("10,000 × 30", *data(10_000, 30), 2)
     for rows, columns in (10**6, 10), (10**6, 100), (10**5, 1000):
         name, (X, y) = f"{rows:,} × {columns:,}", data(rows, columns)
@@ -86,7 +91,8 @@ def uses(rows, columns, target):
         },
         target,
     )
-    yield Race(f"summary, {size}", post.summary, {"statsmodels OLS": theirs.summary}, target)
+    if rows < 1000:  # its cost does not depend on the rows
+        yield Race(f"summary, {size}", post.summary, {"statsmodels OLS": theirs.summary}, target)
     yield Race(
         f"update with a tenth more, {size}",
         lambda: post.update(X[more], y[more]).mean(),

@@ -13,9 +13,9 @@ from numpyro.infer.util import constrain_fn, potential_energy, unconstrain_fn
 
 from conjugant.inference.checking.compiled import compile_once
 from conjugant.inference.families.joint import Family
-from conjugant.inference.parallel import cores
 from conjugant.inference.statistics.moments import triangle
 from conjugant.models.base import Program
+from conjugant.models.parallel import cores
 from conjugant.models.types import Array, Sites
 
 #: Acceptance rates to aim for. The second, with its smaller steps, is tried if the first diverges.

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas
 
 from conjugant.inference.families.continuous import InverseGamma, Normal, StudentT
 from conjugant.inference.families.joint import Family, total
@@ -19,7 +19,7 @@ LOG_2PI = np.log(2 * np.pi)
 
 def solve_upper(R: Array, B: Array) -> Array:
     """R⁻¹B by back substitution, for upper-triangular R (..., p, p) and B (..., p, k)."""
-    return lapack.dtrtrs(R, B)[0] if R.ndim == B.ndim == 2 else np.linalg.solve(R, B)
+    return blas.dtrsm(1.0, R, B) if R.ndim == B.ndim == 2 else np.linalg.solve(R, B)
 
 
 def log_det(R: Array) -> Array:
@@ -104,7 +104,7 @@ class GaussianLinear(Family):
     @cached_property
     def inverse_root(self) -> Array:
         """R⁻¹, a factor of the covariance of w / σ."""
-        return solve_upper(self.root, np.broadcast_to(np.eye(self.root.shape[-1]), self.root.shape))
+        return solve_upper(self.root, np.zeros(self.root.shape) + np.eye(self.root.shape[-1]))
 
     def linear(self, location: Array, spread: Array) -> Distribution:
         """The distribution of location + σ · spread · Normal(0, 1), with σ integrated out."""
@@ -116,6 +116,10 @@ class GaussianLinear(Family):
         return StudentT(2 * a, location, np.sqrt(b / a) * spread)
 
     def marginals(self) -> dict[str, Distribution]:
+        return dict(self._marginals)
+
+    @cached_property
+    def _marginals(self) -> dict[str, Distribution]:
         spread = np.hypot.reduce(self.inverse_root, axis=-1, initial=0)
         w = self.linear(self._outward(self.location), self._outward(spread))
         known = not isinstance(self.noise, InverseGamma)

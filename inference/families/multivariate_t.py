@@ -10,7 +10,8 @@ from conjugant.inference.families.continuous import Normal, StudentT
 from conjugant.inference.families.gaussian import LOG_2PI, log_det, solve_upper
 from conjugant.inference.families.univariate import Distribution, quietly
 from conjugant.models.errors import DataError
-from conjugant.models.reading.arrays import dense, require
+from conjugant.models.parallel import over_blocks
+from conjugant.models.reading.arrays import all_finite, dense, require
 from conjugant.models.reading.columns import matrix
 from conjugant.models.reading.frames import as_frame, index_of
 from conjugant.models.types import Array, Levels
@@ -54,15 +55,27 @@ class MultivariateStudentT(Distribution):
         y = y[:, None] if d == 1 and y.ndim == 1 and len(y) != 1 else y
         if y.shape[-1:] != (d,):
             raise DataError(f"y has shape {y.shape}: each row must have {d} entries.")
-        require(~np.isnan(y), y, "y", "not be missing")
-        inverse = solve_upper(self.root, np.eye(d))
-        z = (y - self.loc) @ inverse
-        distance = np.where(np.isinf(y).any(axis=-1), np.inf, np.einsum("...j,...j->...", z, z))
+        distance = self._distances(y.reshape(-1, d)).reshape(y.shape[:-1])
+        if not all_finite(distance):
+            require(~np.isnan(y), y, "y", "not be missing")
+            distance = np.where(np.isnan(distance), np.inf, distance)
         if np.isinf(self.df):
             return (-(distance + d * LOG_2PI) / 2 - log_det(self.root))[()]
         gammas = special.gammaln(d / 2) - special.betaln(self.df / 2, d / 2)
         constant = gammas - d / 2 * np.log(self.df * np.pi) - log_det(self.root)
         return (constant - (self.df + d) / 2 * np.log1p(distance / self.df))[()]
+
+    def _distances(self, Y: Array) -> Array:
+        """The squared Mahalanobis distance of each row."""
+        inverse, distance = solve_upper(self.root, np.eye(len(self.loc))), np.empty(len(Y))
+
+        @quietly
+        def work(span: slice) -> None:
+            z = (Y[span] - self.loc) @ inverse
+            distance[span] = np.einsum("ij,ij->i", z, z)
+
+        over_blocks(work, *Y.shape)
+        return distance
 
     def _values(self, y: Any) -> Array:
         if as_frame(y, "y") is not None:

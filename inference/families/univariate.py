@@ -34,8 +34,8 @@ class Distribution(ABC):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        parameters = (getattr(self, f.name) for f in fields(self) if not f.kw_only)
-        return np.broadcast_shapes(*map(np.shape, parameters))
+        positional: tuple[str, ...] = self.__match_args__
+        return np.broadcast(*(getattr(self, name) for name in positional)).shape
 
     @property
     def support(self) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
-from conjugant.inference.parallel import over_rows
+from conjugant.models.parallel import over_rows
 from conjugant.models.reading.columns import is_unit
 from conjugant.models.types import Array, Levels
 

@@ -1,9 +1,11 @@
 """The sufficient statistics of Gaussian columns."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
+from scipy.linalg import lapack
 
 from conjugant.inference.statistics.counts import spread
 from conjugant.models.errors import DataError
@@ -18,7 +20,15 @@ def triangle(*blocks: Array) -> Array:
         blocks = (*blocks, np.zeros((short, m)))
     if batch := max((block.shape[:-2] for block in blocks), key=len):
         blocks = tuple(np.broadcast_to(block, batch + block.shape[-2:]) for block in blocks)
-    return np.linalg.qr(np.concatenate(blocks, axis=-2), mode="r")
+    stacked = np.concatenate(blocks, axis=-2)
+    if batch or not 0 < stacked.size <= 4096:
+        return np.linalg.qr(stacked, mode="r")
+    return lapack.dgeqrf(stacked)[0][:m] * _upper(m)  # the same, without NumPy's overhead
+
+
+@cache
+def _upper(m: int) -> Array:
+    return np.triu(np.ones((m, m)))
 
 
 def _as_scale(values: Array) -> Array:

@@ -11,19 +11,18 @@ the cheapest route whose rounding error is small:
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
-from conjugant.inference.parallel import over_rows
 from conjugant.inference.statistics.moments import Moments, triangle
 from conjugant.models.lazy import sparse
+from conjugant.models.parallel import BLOCK_CELLS, has_small_kernels, over_rows
 from conjugant.models.reading.arrays import dense, is_sparse
 from conjugant.models.reading.columns import is_unit
 from conjugant.models.types import Array
 
-BLOCK_CELLS = 2**16
 SMALL_CELLS = 2**12
 #: The largest condition numbers, of T with unit columns, for routes 1 and 2. Both keep 10 digits.
-GRAM_LIMIT, TWO_PASS_LIMIT = 1e3, 1e6
+GRAM_LIMIT, TWO_PASS_LIMIT = 200, 1e6
 
 
 def scan(parts: Sequence[Array], weights: Array) -> Moments:
@@ -36,12 +35,15 @@ def scan(parts: Sequence[Array], weights: Array) -> Moments:
 
 
 def condition(T: Array) -> float:
-    """An estimate of the condition number of a triangular matrix, with unit columns."""
+    """The condition number of a triangular matrix: |T⁻¹| by Frobenius, once T has unit columns."""
     size = np.sqrt(np.einsum("ij,ij->j", T, T))
     if not (size.min() > 1e-140 and size.max() < 1e140):  # else squares overflow or vanish
         size = np.abs(T).max(axis=0)
-    inverse = lapack.dtrcon(T / size)[0] if size.all() else 0.0
-    return 1 / inverse if inverse > 0 else np.inf
+    if not size.all():
+        return np.inf
+    inverse, singular = lapack.dtrtri(T / size, overwrite_c=True)
+    kappa = blas.dnrm2(inverse.ravel("K"))
+    return np.inf if singular or np.isnan(kappa) else kappa
 
 
 def _cholesky(gram: Array) -> tuple[Array, float]:
@@ -78,15 +80,12 @@ class _Rows:
             self.shift = self._rough_mean()
 
     def _rough_mean(self) -> Array:
-        if self.weights is None:
-            some: Array = slice(None, None, 1 + self.count // 256)
-            share = None
-        else:
+        some: Array = slice(None, None, 1 + self.count // 256)
+        if self.weights is not None:
             counted = np.flatnonzero(self.weights)
             some = counted[:: 1 + len(counted) // 256]
-            share = self.weights[some]
         sample = np.concatenate([dense(part[some]) for part in self.parts], axis=1, dtype=float)
-        share = np.ones(len(sample)) if share is None else share
+        share = np.ones(len(sample)) if self.weights is None else self.weights[some]
         return sample[0] + (share / share.sum()) @ (sample - sample[0])  # exact on a constant
 
     def blocks(self, start: int, stop: int) -> Iterator[Array]:
@@ -97,7 +96,8 @@ class _Rows:
         for first in range(start, stop, height):
             span = slice(first, min(first + height, stop))
             block, left = buffer[: span.stop - first], 0
-            block[:, 0] = 1
+            if first == start or self.weights is not None:
+                block[:, 0] = 1
             for part in self.parts:
                 right = left + part.shape[1]
                 out = block[:, 1 + left : 1 + right]
@@ -108,12 +108,18 @@ class _Rows:
             yield block
 
     def gram(self, transform: Array | None = None) -> Array:
+        """The upper triangle of ZᵀZ, or of the same for Z times ``transform``."""
+
         def work(start: int, stop: int) -> Array:
             total = np.zeros((self.width, self.width))
             with np.errstate(over="ignore", invalid="ignore"):  # QR then takes over
                 for block in self.blocks(start, stop):
                     Z = block if transform is None else block @ transform
-                    total += Z.T @ Z
+                    if self.width > (12 if has_small_kernels() else 4):
+                        total += Z.T @ Z
+                    else:  # BLAS's symmetric product is slow on so few columns
+                        total[:, 1:] += Z.T @ Z[:, 1:]
+                        total[0, 0] += Z[:, 0] @ Z[:, 0]
             return total
 
         return sum(over_rows(work, self.count, self.cells))
@@ -122,10 +128,12 @@ class _Rows:
         """ZᵀZ without the shift, which would fill the matrix in."""
 
         def work(start: int, stop: int) -> Array:
-            parts = [np.ones((stop - start, 1)), *(part[start:stop] for part in self.parts)]
-            Z = sparse.hstack([sparse.csr_array(part, dtype=float) for part in parts], "csr")
-            weighted = Z if self.weights is None else Z.multiply(self.weights[start:stop, None])
-            return (Z.T @ weighted).toarray()
+            parts = [np.ones((stop - start, 1))]
+            parts += [part[start:stop].astype(float, copy=False) for part in self.parts]
+            if self.weights is not None:
+                root = sparse.diags_array(np.sqrt(self.weights[start:stop]))
+                parts = [root @ part for part in parts]
+            return np.block([[dense(a.T @ b) for b in parts] for a in parts])
 
         return sum(over_rows(work, self.count, sum(part.size for part in self.parts)))
 

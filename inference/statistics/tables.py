@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjugant.inference.parallel import over_rows
 from conjugant.inference.statistics.counts import tally
 from conjugant.models.lazy import sparse
+from conjugant.models.parallel import over_rows
 from conjugant.models.reading.arrays import dense, is_sparse
 from conjugant.models.reading.columns import is_unit
 from conjugant.models.types import Array

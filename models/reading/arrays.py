@@ -1,5 +1,6 @@
 """Numbers from lists, arrays and series, and errors that point at the offending value."""
 
+import math
 import re
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ import numpy as np
 
 from conjugant.models.errors import DataError
 from conjugant.models.lazy import pd
+from conjugant.models.parallel import over_rows
 from conjugant.models.types import Array
 
 #: The most cells that any one table, covariance or set of draws may have (2 GiB of float64).
@@ -150,6 +152,10 @@ def is_quantity(cell: Any) -> bool:
 
 def all_finite(array: Array) -> bool:
     """Whether no cell is NaN or infinite, at the speed of memory and with no temporary array."""
-    if array.dtype.kind != "f" or np.isfinite(np.einsum(array, range(array.ndim), ())):
+    if array.dtype.kind != "f":
+        return True
+    rows, axes = np.atleast_1d(array), range(max(array.ndim, 1))
+    sums = over_rows(lambda a, b: np.einsum(rows[a:b], axes, ()), len(rows), array.size)
+    if all(map(math.isfinite, sums)):
         return True
     return bool(np.isfinite(array.min()) and np.isfinite(array.max()))  # the sum may overflow

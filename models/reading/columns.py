@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -128,6 +128,16 @@ def vector(values: Any, name: str, *, gaps: bool = False) -> Column:
     return Column(name, array.reshape(-1), values, gaps=gaps)
 
 
+def bits(values: Any, name: str, rule: str) -> Column:
+    """A 0 or a 1 for each row. An array of booleans or integers stays as it is, which is quick."""
+    if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind in "biu":
+        array = numbers(values, name)
+        plain = isinstance(array, np.ndarray) and array.ndim == 1 and array.dtype.kind != "f"
+        if plain and 0 <= np.bitwise_or.reduce(array) <= 1:
+            return Column(name, array, values)
+    return vector(values, name).allow(lambda x: (x == 0) | (x == 1), rule)
+
+
 def counts(values: Any, name: str) -> Column:
     """One whole number, zero or more, for each row."""
     return vector(values, name).allow(
@@ -227,6 +237,7 @@ def line_up(
     return Sheet(given, unit_weights(rows) if weights is None else given.pop("weights").values)
 
 
+@lru_cache(maxsize=64)
 def unit_weights(rows: int) -> Array:
     """Weights of 1 that take no memory."""
     return np.broadcast_to(1.0, rows)

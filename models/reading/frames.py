@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,16 @@ from conjugant.models.types import Array, Levels
 
 
 def _library(values: Any) -> str:
+    kind: Any = type(values)
+    return _library_of(kind)
+
+
+@lru_cache(maxsize=256)
+def _library_of(cls: Any) -> str:
     return next(
         (
             library
-            for kind in type(values).__mro__
+            for kind in cls.__mro__
             if (library := kind.__module__.partition(".")[0]) in ("pandas", "polars", "pyarrow")
         ),
         "",

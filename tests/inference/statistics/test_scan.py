@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from conjugant.inference import parallel
 from conjugant.inference.statistics import scan as module
 from conjugant.inference.statistics.scan import scan
+from conjugant.models import parallel
 from conjugant.models.reading.columns import unit_weights
 
 

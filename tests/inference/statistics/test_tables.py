@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from conjugant.inference import parallel
 from conjugant.inference.statistics.tables import class_moments, class_totals
+from conjugant.models import parallel
 from conjugant.models.reading.columns import unit_weights
 
 

@@ -1,0 +1,61 @@
+"""Threads over ranges of rows."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+
+#: Below this many cells a thread costs more than it saves.
+CELLS_PER_THREAD = 2**19
+#: A block of this many float64 cells stays in a core's own cache.
+BLOCK_CELLS = 2**16
+_busy = threading.Lock()  # the BLAS limit is process-wide, so one caller at a time gets threads
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def has_small_kernels() -> bool:
+    """Whether BLAS multiplies small matrices in place, as OpenBLAS does with AVX-512."""
+    kernels = {lib.get("architecture") for lib in _blas().info()}
+    return bool(kernels & {"SkylakeX", "Cooperlake", "SapphireRapids"})
+
+
+def cores() -> int:
+    """How many threads to use: as many as BLAS may, so that ``OMP_NUM_THREADS`` holds here too."""
+    return min((lib["num_threads"] for lib in _blas().info()), default=os.cpu_count() or 1)
+
+
+def over_rows(work: Callable[[int, int], T], rows: int, cells: int) -> list[T]:
+    """``work(start, stop)`` on consecutive ranges that cover ``rows``, one for each thread."""
+    threads = min(cells // CELLS_PER_THREAD, rows)
+    if threads < 2 or (threads := min(threads, cores())) < 2 or not _busy.acquire(blocking=False):
+        return [work(0, rows)]
+    first, *others = pairwise(rows * i // threads for i in range(threads + 1))
+    try:
+        with _blas().limit(limits=1), ThreadPoolExecutor(len(others)) as pool:
+            pending = [pool.submit(work, *span) for span in others]
+            return [work(*first), *(future.result() for future in pending)]
+    finally:
+        _busy.release()
+
+
+def over_blocks(work: Callable[[slice], None], rows: int, width: int) -> None:
+    """``work(span)`` on cache-sized runs that cover ``rows`` of ``width`` cells, in threads."""
+    height = max(BLOCK_CELLS // width, 256)
+
+    def run(start: int, stop: int) -> None:
+        for first in range(start, stop, height):
+            work(slice(first, min(first + height, stop)))
+
+    over_rows(run, rows, rows * width)
