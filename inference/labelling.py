@@ -9,7 +9,7 @@ import numpy as np
 
 from conjugant.inference.families.joint import Family
 from conjugant.models.errors import DataError
-from conjugant.models.lazy import pd
+from conjugant.models.lazy import arviz, pd
 from conjugant.models.types import Sites
 
 #: For each site, the name and the labels of each of its axes.
@@ -71,8 +71,6 @@ class Labelled:
 
     def tree(self, draws: Sites, attrs: dict[str, Any] | None = None, **groups: Sites) -> Any:
         """Draws (chain, draw, ...), and other groups, as an ArviZ DataTree."""
-        from arviz_base import from_dict
-
         groups = {"posterior": {site: draws[site] for site in self.axes}} | groups
         data = {name: _renamed(group) for name, group in groups.items() if group}
         dims = _renamed({site: list(_renamed(axes)) for site, axes in self.axes.items()})
@@ -80,7 +78,7 @@ class Labelled:
         coords = _renamed(
             {k: _index(axis) for axes in self.axes.values() for k, axis in axes.items()}
         )
-        tree = from_dict(data, dims=dims, coords=coords, check_conventions=False)
+        tree = arviz("base").from_dict(data, dims=dims, coords=coords, check_conventions=False)
         tree["posterior"].attrs.update(attrs or {})
         return tree
 

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["dist", "jax", "jnp", "numpyro", "nw", "pd", "sparse", "stats"]
+__all__ = ["arviz", "dist", "jax", "jnp", "numpyro", "nw", "pd", "sparse", "stats"]
 
 
 class _Module:
@@ -14,6 +14,16 @@ class _Module:
         if attribute.startswith("_"):  # doctest, copy and debuggers probe for these
             raise AttributeError(attribute)
         return getattr(importlib.import_module(self._name), attribute)
+
+
+def arviz(part: str) -> Any:
+    """``arviz_base`` or ``arviz_stats``, imported after NumPyro.
+
+    Else ArviZ 1.3 registers a lazy NumPyro. A later ``from numpyro.infer import ...`` then loads
+    that package twice, and leaves it without the submodules that ``from_numpyro`` needs.
+    """
+    importlib.import_module("numpyro")
+    return importlib.import_module(f"arviz_{part}")
 
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from conjugant.inference.labelling import Labelled
 from conjugant.inference.posterior import Posterior
-from conjugant.models.lazy import pd
+from conjugant.models.lazy import arviz, pd
 from conjugant.models.types import Sites
 
 if TYPE_CHECKING:
@@ -78,13 +78,12 @@ class Report:
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":
         """The exact values, as ``exact_mean`` and so on, beside ArviZ's summary of the draws."""
-        import arviz_stats
         import xarray
 
         exact = self.target.summary(prob).add_prefix("exact_")
         # One variable, so that the rows keep this order whatever the sites' dimensions.
         flat = xarray.Dataset({"x": (("chain", "draw", "entry"), self.target.flatten(self.draws))})
-        sampled = arviz_stats.summary(flat, ci_prob=prob, ci_kind="eti", round_to="none")
+        sampled = arviz("stats").summary(flat, ci_prob=prob, ci_kind="eti", round_to="none")
         return pd.concat([exact, sampled.set_axis(exact.index)], axis=1)
 
     def plot(self, parameters: Any = None) -> "Figure":

@@ -136,3 +136,13 @@ def test_a_slash_in_a_name_is_no_path_in_the_tree():
 def test_an_improper_prior_says_that_it_cannot_generate():
     with pytest.raises(cj.ImproperPosteriorError, match="cannot generate"):
         Predictive(cj.NormalMean(1), num_samples=2)(jax.random.key(0), size=3)
+
+
+def test_making_a_tree_first_leaves_numpyro_whole():
+    script = (
+        "import conjugant as cj\n"
+        "cj.exact(cj.Coin()).to_arviz()\n"
+        "import numpyro.infer\n"
+        "numpyro.infer.initialization"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
