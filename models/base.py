@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from conjugant.models.lazy import jnp, numpyro
-from conjugant.models.reading.arrays import dense
+from conjugant.models.reading.arrays import dense, is_traced
 from conjugant.models.settings import Settings
 from conjugant.models.types import Array
 
@@ -82,7 +82,9 @@ def observations(weights: Array, plate: str = "column") -> Iterator[None]:
         for axis, (name, size) in enumerate(zip((ROW, plate), weights.shape, strict=False)):
             stack.enter_context(numpyro.plate(name, size, dim=axis - weights.ndim))
         stack.enter_context(numpyro.handlers.mask(mask=weights > 0))
-        stack.enter_context(numpyro.handlers.scale(scale=jnp.where(weights > 0, weights, 1.0)))
+        # ArviZ 1.3's from_numpyro fails on an array of scales, so use one only where it counts.
+        if is_traced(weights) or np.any((weights != 0) & (weights != 1)):
+            stack.enter_context(numpyro.handlers.scale(scale=jnp.where(weights > 0, weights, 1.0)))
         yield
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from conjugant.inference.families.univariate import Distribution, quietly
 from conjugant.inference.plots.choice import clearest, furthest, within_reach
+from conjugant.models.lazy import arviz
 
 if TYPE_CHECKING:
     from conjugant.inference.checking.report import Report
@@ -58,8 +59,7 @@ def posterior_table(posterior: "Posterior", most: int) -> Table:
 @quietly
 def report_table(report: "Report", most: int) -> Table:
     """The exact figures beside those of the draws, with ArviZ's bulk ESS and R-hat."""
-    from arviz_stats.base import array_stats
-
+    array_stats = arviz("stats.base").array_stats
     choice = furthest(report.target, report.draws, None, most)
     marginals, rows = report.target.family.marginals(), []
     for site, at, label in choice.entries:
