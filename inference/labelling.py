@@ -1,5 +1,6 @@
 """Names for the entries of sites, and the tables and trees that carry them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -30,7 +31,7 @@ class Labelled:
     @property
     def size(self) -> int:
         """The number of entries of all the sites."""
-        return sum(int(np.prod(shape)) for shape in self.shapes.values())
+        return sum(map(math.prod, self.shapes.values()))
 
     def labels(self) -> list[str]:
         """ArviZ's label for each entry, such as ``theta[spam, free]``, in flattened order."""
@@ -43,7 +44,7 @@ class Labelled:
     def label(self, position: int) -> str:
         """One of :meth:`labels`, without making the others."""
         for site, shape in self.shapes.items():
-            if position < (size := int(np.prod(shape))):
+            if position < (size := math.prod(shape)):
                 return self.name(site, np.unravel_index(position, shape))
             position -= size
         raise IndexError(position)
@@ -59,7 +60,7 @@ class Labelled:
         for site, shape in self.shapes.items():
             value = np.asarray(values[site])
             leading = value.shape[: value.ndim - len(shape)]
-            columns.append(value.reshape(*leading, int(np.prod(shape))))
+            columns.append(value.reshape(*leading, math.prod(shape)))
         return np.concatenate(columns, axis=-1)
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":

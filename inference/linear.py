@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from conjugant.inference.families.continuous import InverseGamma
-from conjugant.inference.families.gaussian import GaussianLinear, with_prior
+from conjugant.inference.families.gaussian import GaussianLinear, apply, with_noise, with_prior
 from conjugant.inference.families.univariate import EPSILON, Distribution, quietly
 from conjugant.inference.labelling import Axes
 from conjugant.inference.posterior import Posterior, Surrogate, improper_prior, observed
@@ -19,7 +19,8 @@ from conjugant.inference.statistics.scan import scan
 from conjugant.models.errors import DataError, ImproperPosteriorError
 from conjugant.models.parallel import over_blocks
 from conjugant.models.priors import LinearPrior, linear_prior
-from conjugant.models.reading.arrays import dense, listing
+from conjugant.models.reading.arrays import dense, listing, some
+from conjugant.models.reading.columns import is_unit
 from conjugant.models.regression import Design, regression_program
 from conjugant.models.scaled_priors import GPrior, Ridge
 from conjugant.models.types import Array, Sites
@@ -50,7 +51,7 @@ class LinearPosterior(Posterior):
 
     @property
     def n(self) -> float:
-        return float(np.sum(self.moments.n))
+        return float(self.moments.n.sum())
 
     @cached_property
     def data_factor(self) -> Array:
@@ -92,7 +93,7 @@ class LinearPosterior(Posterior):
         k, p = self.prior.root.shape
         needed = max(p - k, 0) if self.sigma is not None else p - k - 2 * self.prior.shape
         short = self.moments.n <= (needed if self.sigma is None else 0 if needed else -1)
-        if np.any(short):
+        if some(short):
             rows = np.ravel(self.moments.n)[np.argmax(short)]
             raise ImproperPosteriorError(
                 f"The posterior is improper: {rows:g} observations{self.where(short)} are too few "
@@ -100,11 +101,11 @@ class LinearPosterior(Posterior):
             )
 
     def require_density(self) -> None:
-        self.family  # noqa: B018, which raises if there are too few rows
+        family = self.family  # which raises if there are too few rows
         if self.sigma is None and self.prior.scale is None:
-            terms = np.abs(self.factor[..., :-1, :-1]) @ np.abs(self.family.location[..., None])
-            exact = np.abs(self.factor[..., -1, -1]) <= 16 * EPSILON * terms.max(axis=(-1, -2))
-            if np.any(exact):
+            terms = np.maximum.reduce(apply(abs(family.root), abs(family.location)), -1)
+            exact = abs(self.factor[..., -1, -1]) <= 16 * EPSILON * terms
+            if some(exact):
                 raise ImproperPosteriorError(
                     f"The model fits the data{self.where(exact)} exactly, so the posterior is a "
                     f"point mass with no density. Pass {self.remedy}."
@@ -192,28 +193,35 @@ class DesignPosterior(LinearPosterior):
         w, residual = least_squares(self.data_factor)
         return self.with_variance({"w": w}, residual / self.moments.n)
 
+    @cached_property
+    def _line(self) -> tuple[Array, Array, Array]:
+        """A centre, slopes and an offset that take x to [w · x, xᵀR⁻¹].
+
+        At the centre of the data, large offsets have not yet cancelled.
+        """
+        both = np.concatenate([self.family.location[:, None], self.family.inverse_root], axis=1)
+        if not self.intercept:
+            return 0.0, both.T, 0.0
+        centre = self.moments.mean[:-1]
+        return centre, both[1:].T, (both[0] + centre.dot(both[1:]))[:, None]
+
     def leverage(self, X: Array) -> tuple[Array, Array]:
         """For each row x, the posterior mean of w · x, and its variance divided by σ²."""
-        w, inverse = self.family.location, self.family.inverse_root
-        centre = self.moments.mean[:-1] if self.intercept else 0.0
-        both = np.concatenate([w[:, None], inverse], axis=1)
-        slopes = both[int(self.intercept) :]
-        # Measure from the centre of the data, where large offsets have not yet cancelled.
-        offset = both[0] + centre @ slopes if self.intercept else 0.0
+        centre, slopes, offset = self._line
         mean, variance = np.empty(X.shape[0]), np.empty(X.shape[0])
 
         def work(span: slice) -> None:
-            Z = (dense(X[span]) - centre) @ slopes
+            Z = slopes.dot((dense(X[span]) - centre).T)
             Z += offset
-            mean[span], variance[span] = Z[:, 0], np.einsum("ij,ij->i", Z[:, 1:], Z[:, 1:])
+            mean[span], variance[span] = Z[0], np.einsum("ij,ij->j", Z[1:], Z[1:])
 
-        over_blocks(work, X.shape[0], len(w))
+        over_blocks(work, X.shape[0], len(slopes))
         return mean, variance
 
     def predictive(self, X: Array, noise: bool = True) -> Distribution:
         """y | x ~ StudentT(2aₙ, w · x, (bₙ/aₙ)(1 + xᵀ(RᵀR)⁻¹x)). Without ``noise``, drop the 1."""
         mean, variance = self.leverage(X)
-        return self.family.linear(mean, np.sqrt(variance + noise))
+        return with_noise(self.family.noise, mean, np.sqrt(variance + noise))
 
     def design_of(self, *data: Any, **options: Any) -> Design:
         """The rows [X y] that ``data`` give."""
@@ -230,26 +238,24 @@ class DesignPosterior(LinearPosterior):
         self.require_density()
         X, y, weights, *_ = self.design_of(*data, **options)
         y = observed(y, weights, "y")
-        given = scan([X, y[:, None]], weights).factor(True)
-        grams = [T.T @ T for T in (given, self.moments.factor(True))]
-        size = np.sqrt(np.diag(grams[1]))
-        if np.any(np.abs(grams[0] - grams[1]) > 1e-9 * np.outer(size, size)):
+        if not self.moments.is_like(scan([X, y[:, None]], weights)):
             raise DataError("loo needs the very data of this fit. For other data, use score().")
-        (mean, h), rows = self.leverage(X), np.flatnonzero(weights)
-        e, share = (y - mean)[rows], np.minimum(weights[rows], 1)
-        rest = 1 - share * h[rows]
-        noise = self.family.noise
-        if isinstance(noise, InverseGamma) and np.all(rest > 1e-10):
-            b = np.maximum(noise.b - share * e**2 / (2 * rest), 0)
-            noise = InverseGamma(noise.a - share / 2, b)
-        needed = (rest <= 1e-10) | (getattr(noise, "a", 1) <= 0)
-        if np.any(needed):
+        mean, h = self.leverage(X)
+        e, share, noise = y - mean, 1.0, self.family.noise
+        if not is_unit(weights):
+            e, h, share = e[weights > 0], h[weights > 0], np.minimum(weights[weights > 0], 1)
+        rest = 1 - share * h
+        a = noise.a - share / 2 if isinstance(noise, InverseGamma) else np.inf
+        if some(rest <= 1e-10) or some(a <= 0):
+            row = np.flatnonzero(weights)[np.argmax((rest <= 1e-10) | (a <= 0))]
             raise ImproperPosteriorError(
-                f"Without row {rows[np.argmax(needed)]} the posterior is improper, so that row "
+                f"Without row {row} the posterior is improper, so that row "
                 f"cannot be left out. Add data, or pass {self.remedy}."
             )
-        others = replace(self.family, noise=noise)
-        return others.linear(0 * e, np.sqrt(1 + h[rows] / rest)).log_prob(e / rest)
+        error = e / rest
+        if isinstance(noise, InverseGamma):
+            noise = InverseGamma(a, np.maximum(noise.b - share / 2 * e * error, 0))
+        return with_noise(noise, 0.0, np.sqrt(1 + h / rest)).log_prob(error)
 
     def surrogate(self, most: int, rng: np.random.Generator) -> Surrogate:
         rows, weights = self.moments.pseudo_rows()

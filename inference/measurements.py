@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from conjugant.inference.families.gaussian import with_noise
 from conjugant.inference.families.univariate import Distribution, quietly
 from conjugant.inference.grouped import GroupedPosterior
 from conjugant.inference.labelling import Axes
@@ -38,7 +39,7 @@ class MeasurementPosterior(LinearPosterior, GroupedPosterior):
     def predict(self) -> Distribution:
         """The next measurement, of each group if there are groups."""
         mean, spread = self.family.location[..., 0], self.family.inverse_root[..., 0, 0]
-        return replace(self.family.linear(mean, np.hypot(1, spread)), labels=self.groups)
+        return replace(with_noise(self.family.noise, mean, np.hypot(1, spread)), labels=self.groups)
 
     @property
     def moments(self) -> Moments:

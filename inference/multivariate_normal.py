@@ -16,9 +16,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from conjugant.inference.families.covariance import square
-from conjugant.inference.families.gaussian import LOG_2PI, GaussianLinear, log_det, solve_upper
+from conjugant.inference.families.gaussian import LOG_2PI, GaussianLinear, invert_upper, log_det
 from conjugant.inference.families.multivariate_t import MultivariateStudentT
-from conjugant.inference.families.univariate import EPSILON, Distribution, quietly
+from conjugant.inference.families.univariate import EPSILON, Distribution
 from conjugant.inference.families.wishart import GaussianWishart, pooled
 from conjugant.inference.labelling import Axes, Labelled
 from conjugant.inference.posterior import Posterior, Surrogate, improper_prior, observed
@@ -100,7 +100,7 @@ class MultivariateNormalPosterior(Posterior):
 
     def _whiten(self, rows: Array) -> Array:
         """Rows in the coordinates where the known covariance is the identity."""
-        return rows @ solve_upper(self.known_root, np.eye(self.stats.width))
+        return rows @ invert_upper(self.known_root)
 
     def _require_enough_data(self) -> None:
         d, moments = self.stats.width, self.stats.moments
@@ -139,14 +139,13 @@ class MultivariateNormalPosterior(Posterior):
         value = -self.n * volume - d / 2 * np.log(both.n) - (self._whiten(both.root) ** 2).sum() / 2
         return value + (volume if prior is None else d / 2 * np.log(prior.precision))
 
-    @quietly
     def mle(self) -> Sites:
         """The sample mean, and the scatter over n, which is singular unless n exceeds d."""
         moments = self.stats.moments
-        mean = {"mu": np.where(moments.n > 0, moments.mean, np.nan)}
+        n, mean = (moments.n, moments.mean.copy()) if moments.n else (np.nan, moments.mean * np.nan)
         if self.model.cov is not None:
-            return mean
-        return mean | {"cov": square(moments.root.T) / moments.n}
+            return {"mu": mean}
+        return {"mu": mean, "cov": square(moments.root.T) / n}
 
     def predict(self) -> MultivariateStudentT:
         """The next row: StudentT(k, mₙ, (1 + 1/κₙ) Ψₙ / k), for k = νₙ − d + 1.

@@ -49,8 +49,8 @@ class LinearRegressionPosterior(DesignPosterior):
 
     def predict(self, X: Any, *, noise: bool = True) -> Distribution:
         """The response at each row of ``X``, or with ``noise=False`` the regression line there."""
-        predictive = self.predictive(self.read(X, response=False).X, noise)
-        labels = row_labels(X, predictive.shape[0])
+        rows = self.read(X, response=False).X
+        predictive, labels = self.predictive(rows, noise), row_labels(X, rows.shape[0])
         return predictive if labels is None else replace(predictive, labels=labels)
 
     def statistics_of(self, *data: Any, held_out: bool = False, **options: Any) -> Any:

@@ -195,6 +195,8 @@ class MultivariateNormal(Model):
         given: dict[str, Array] = {"cov": self.cov}
         if self.prior is not None:
             given |= {"the prior's mean": self.prior.mean, "the prior's scale": self.prior.scale}
+        elif self.cov is None:
+            return {}
         return {name: len(value) for name, value in given.items() if np.ndim(value)}
 
     def _require_width(self, d: int, source: str) -> None:

@@ -4,10 +4,12 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
@@ -37,14 +39,17 @@ def cores() -> int:
 
 
 def over_rows(work: Callable[[int, int], T], rows: int, cells: int) -> list[T]:
-    """``work(start, stop)`` on consecutive ranges that cover ``rows``, one for each thread."""
+    """``work(start, stop)`` on consecutive ranges that cover ``rows``, one for each thread.
+
+    Every thread has the caller's ``np.errstate``.
+    """
     threads = min(cells // CELLS_PER_THREAD, rows)
     if threads < 2 or (threads := min(threads, cores())) < 2 or not _busy.acquire(blocking=False):
         return [work(0, rows)]
     first, *others = pairwise(rows * i // threads for i in range(threads + 1))
     try:
         with _blas().limit(limits=1), ThreadPoolExecutor(len(others)) as pool:
-            pending = [pool.submit(work, *span) for span in others]
+            pending = [pool.submit(copy_context().run, work, *span) for span in others]
             return [work(*first), *(future.result() for future in pending)]
     finally:
         _busy.release()
@@ -53,9 +58,32 @@ def over_rows(work: Callable[[int, int], T], rows: int, cells: int) -> list[T]:
 def over_blocks(work: Callable[[slice], None], rows: int, width: int) -> None:
     """``work(span)`` on cache-sized runs that cover ``rows`` of ``width`` cells, in threads."""
     height = max(BLOCK_CELLS // width, 256)
+    if 0 < rows <= height:
+        return work(slice(0, rows))
 
     def run(start: int, stop: int) -> None:
         for first in range(start, stop, height):
             work(slice(first, min(first + height, stop)))
 
     over_rows(run, rows, rows * width)
+    return None
+
+
+def over_draws(
+    work: Callable[[slice, np.random.Generator], None], n: int, width: int, rng: np.random.Generator
+) -> None:
+    """``work(span, rng)`` on runs that cover ``n`` draws of ``width`` cells, in threads.
+
+    Each run has its own generator, so the draws do not depend on the number of threads.
+    """
+    height = max(4 * BLOCK_CELLS // width, 1)
+    if n <= height:
+        return work(slice(0, n), rng)
+    seeds = rng.integers(2**63, size=(-(-n // height), 2))
+
+    def run(first: int, last: int) -> None:
+        for i in range(first, last):
+            work(slice(i * height, min((i + 1) * height, n)), np.random.default_rng(seeds[i]))
+
+    over_rows(run, len(seeds), n * width)
+    return None

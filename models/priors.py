@@ -165,8 +165,11 @@ class NormalInverseGamma(Prior):
         return LinearPrior(root, self.mean * np.ones(p), self.shape, self.scale)
 
 
+_REFERENCE = Reference()
+
+
 def linear_prior(prior: Any) -> Prior:
     """The ``prior=`` argument of a Gaussian-linear model."""
     if prior is not None and not isinstance(prior, Prior):
         raise refuse("prior", (), prior, "be None or a prior such as cj.NormalInverseGamma(...)")
-    return Reference() if prior is None else prior
+    return _REFERENCE if prior is None else prior

@@ -64,9 +64,13 @@ def ascent(y):
     def loss(u):
         return -stats.norm.logpdf(y, u[0], np.exp(u[1])).sum()
 
+    def ours():
+        return cj.optimize(cj.Normal(), y, target="mle").params["mu"]
+
+    ours()
     return Race(
         f"Gradient ascent to a Normal's MLE, {len(y):,} values, once compiled",
-        lambda: cj.optimize(cj.Normal(), y, target="mle").params["mu"],
+        ours,
         {"scipy minimize": lambda: optimize.minimize(loss, [0, 0]).x[0]},
         None,
         same=close,

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from conjugant.inference.families.univariate import Distribution, quietly
+from conjugant.models.reading.arrays import some
 from conjugant.models.types import Array
 
 
@@ -46,11 +47,15 @@ class StudentT(Distribution):
     scale: Array
 
     def _mean(self) -> Array:
+        if not some(self.df <= 1):
+            return self.loc
         return np.where((self.df > 1) | (self.scale == 0), self.loc, np.nan)
 
     def _sd(self) -> Array:
-        ratio = np.sqrt(np.divide(self.df, np.maximum(self.df - 2, 0)))
-        return np.where(self.scale == 0, 0, self.scale * np.where(self.df > 1, ratio, np.nan))
+        sd = self.scale * np.sqrt(self.df / (self.df - np.float64(2)))
+        if not some(self.df <= 2):
+            return sd
+        return np.select([self.scale == 0, self.df > 2, self.df > 1], [0, sd, np.inf], np.nan)
 
     def _quantile(self, q: Array) -> Array:
         t = np.where(q == 0, -np.inf, special.stdtrit(self.df, q))
@@ -67,7 +72,9 @@ class StudentT(Distribution):
     def _log_prob(self, x: Array) -> Array:
         kernel = -(self.df + 1) / 2 * np.log1p(((x - self.loc) / self.scale) ** 2 / self.df)
         density = kernel - special.betaln(self.df / 2, 0.5) - np.log(np.sqrt(self.df) * self.scale)
-        return np.where(self.scale == 0, np.where(x == self.loc, np.inf, -np.inf), density)
+        if not some(point := self.scale == 0):
+            return density
+        return np.where(point, np.where(x == self.loc, np.inf, -np.inf), density)
 
     def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
         return self.loc + self.scale * rng.standard_t(self.df, size)
@@ -142,10 +149,16 @@ class InverseGamma(Distribution):
         return self._full(self.b / (self.a + 1))
 
     def _mean(self) -> Array:
-        return np.where(self.b == 0, 0, np.divide(self.b, np.maximum(self.a - 1, 0)))
+        return self._divided(self.b, self.a - np.float64(1))
 
     def _sd(self) -> Array:
-        return np.where(self.b == 0, 0, self._mean() / np.sqrt(np.maximum(self.a - 2, 0)))
+        return self._divided(self._mean(), np.sqrt(self.a - 2))
+
+    def _divided(self, value: Array, divisor: Array) -> Array:
+        """A moment, which is infinite unless the divisor is positive or this is a point mass."""
+        if not some(absent := ~(divisor > 0)):
+            return value / divisor
+        return np.select([self.b == 0, absent], [0, np.inf], value / divisor)
 
     def _quantile(self, q: Array) -> Array:
         return np.where(self.b == 0, 0, self.b / special.gammainccinv(self.a, q))

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
 from conjugant.inference.families.continuous import InverseGamma, Normal, StudentT
 from conjugant.inference.families.joint import Family, total
@@ -19,12 +19,21 @@ LOG_2PI = np.log(2 * np.pi)
 
 def solve_upper(R: Array, B: Array) -> Array:
     """R⁻¹B by back substitution, for upper-triangular R (..., p, p) and B (..., p, k)."""
-    return blas.dtrsm(1.0, R, B) if R.ndim == B.ndim == 2 else np.linalg.solve(R, B)
+    if R.ndim == B.ndim == 2:
+        return blas.dtrsm(1.0, R, B)
+    return B / R if R.shape[-1] == 1 else np.linalg.solve(R, B)
+
+
+def invert_upper(R: Array) -> Array:
+    """R⁻¹ of upper-triangular matrices (..., p, p)."""
+    if R.shape[-1] == 1:
+        return 1 / R
+    return lapack.dtrtri(R)[0] if R.ndim == 2 else np.linalg.inv(R)
 
 
 def log_det(R: Array) -> Array:
     """log |det R| of triangular matrices (..., p, p)."""
-    return np.log(np.abs(np.diagonal(R, axis1=-2, axis2=-1))).sum(axis=-1)
+    return np.log(np.abs(R.diagonal(0, -2, -1))).sum(axis=-1)
 
 
 def apply(matrix: Array, vectors: Array) -> Array:
@@ -41,6 +50,16 @@ def with_prior(data: Array, root: Array, mean: Array) -> Array:
     target = root @ mean
     root = np.broadcast_to(root, target.shape[:-1] + root.shape[-1:])
     return triangle(data, np.concatenate([root, target], axis=-1))
+
+
+def with_noise(noise: InverseGamma | float, location: Array, spread: Array) -> Distribution:
+    """The distribution of location + σ · spread · Normal(0, 1), with σ integrated out."""
+    if not isinstance(noise, InverseGamma):
+        return Normal(location, noise * spread)
+    a, b = noise.a, noise.b
+    if isinstance(b, np.ndarray) and np.ndim(location) > b.ndim > 0:
+        a, b = a[..., None], b[..., None]
+    return StudentT(2 * a, location, np.sqrt(b / a) * spread)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,16 +123,7 @@ class GaussianLinear(Family):
     @cached_property
     def inverse_root(self) -> Array:
         """R⁻¹, a factor of the covariance of w / σ."""
-        return solve_upper(self.root, np.zeros(self.root.shape) + np.eye(self.root.shape[-1]))
-
-    def linear(self, location: Array, spread: Array) -> Distribution:
-        """The distribution of location + σ · spread · Normal(0, 1), with σ integrated out."""
-        if not isinstance(self.noise, InverseGamma):
-            return Normal(location, self.noise * spread)
-        a, b = self.noise.a, self.noise.b
-        if np.ndim(location) > np.ndim(b) > 0:
-            a, b = a[..., None], b[..., None]
-        return StudentT(2 * a, location, np.sqrt(b / a) * spread)
+        return invert_upper(self.root)
 
     def marginals(self) -> dict[str, Distribution]:
         return dict(self._marginals)
@@ -121,7 +131,7 @@ class GaussianLinear(Family):
     @cached_property
     def _marginals(self) -> dict[str, Distribution]:
         spread = np.hypot.reduce(self.inverse_root, axis=-1, initial=0)
-        w = self.linear(self._outward(self.location), self._outward(spread))
+        w = with_noise(self.noise, self._outward(self.location), self._outward(spread))
         known = not isinstance(self.noise, InverseGamma)
         return {self.site: w} if known else {self.site: w, self.variance_site: self.noise}  # type: ignore[dict-item]
 

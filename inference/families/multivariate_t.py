@@ -1,13 +1,15 @@
 """The predictive distribution of a row of correlated measurements."""
 
+import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from conjugant.inference.families.continuous import Normal, StudentT
-from conjugant.inference.families.gaussian import LOG_2PI, log_det, solve_upper
+from conjugant.inference.families.gaussian import LOG_2PI, invert_upper, log_det
 from conjugant.inference.families.univariate import Distribution, quietly
 from conjugant.models.errors import DataError
 from conjugant.models.parallel import over_blocks
@@ -55,29 +57,46 @@ class MultivariateStudentT(Distribution):
         y = y[:, None] if d == 1 and y.ndim == 1 and len(y) != 1 else y
         if y.shape[-1:] != (d,):
             raise DataError(f"y has shape {y.shape}: each row must have {d} entries.")
-        distance = self._distances(y.reshape(-1, d)).reshape(y.shape[:-1])
+        if y.ndim != 2:
+            require(~np.isnan(y), y, "y", "not be missing")
+            return self.log_prob(y.reshape(-1, d)).reshape(y.shape[:-1])[()]
+        distance = self._distances(y)
         if not all_finite(distance):
             require(~np.isnan(y), y, "y", "not be missing")
             distance = np.where(np.isnan(distance), np.inf, distance)
-        if np.isinf(self.df):
-            return (-(distance + d * LOG_2PI) / 2 - log_det(self.root))[()]
+        if math.isinf(self.df):
+            return self._peak - distance / 2
+        return self._peak - (self.df + d) / 2 * np.log1p(distance)
+
+    @cached_property
+    def _peak(self) -> float:
+        """The log density at the centre."""
+        d = len(self.loc)
+        if math.isinf(self.df):
+            return -d * LOG_2PI / 2 - log_det(self.root)
         gammas = special.gammaln(d / 2) - special.betaln(self.df / 2, d / 2)
-        constant = gammas - d / 2 * np.log(self.df * np.pi) - log_det(self.root)
-        return (constant - (self.df + d) / 2 * np.log1p(distance / self.df))[()]
+        return gammas - d / 2 * np.log(self.df * np.pi) - log_det(self.root)
+
+    @cached_property
+    def _metric(self) -> tuple[Array, Array]:
+        """A matrix that whitens a row, and the weights of the squares of its entries."""
+        each = 1.0 if math.isinf(self.df) else 1 / self.df
+        return invert_upper(self.root), np.full(len(self.loc), each)
 
     def _distances(self, Y: Array) -> Array:
-        """The squared Mahalanobis distance of each row."""
-        inverse, distance = solve_upper(self.root, np.eye(len(self.loc))), np.empty(len(Y))
+        """The squared Mahalanobis distance of each row, over ``df`` if that is finite."""
+        (inverse, weights), distance = self._metric, np.empty(len(Y))
 
-        @quietly
         def work(span: slice) -> None:
-            z = (Y[span] - self.loc) @ inverse
-            distance[span] = np.einsum("ij,ij->i", z, z)
+            z = (Y[span] - self.loc).dot(inverse)
+            np.square(z, out=z).dot(weights, out=distance[span])
 
         over_blocks(work, *Y.shape)
         return distance
 
     def _values(self, y: Any) -> Array:
+        if type(y) is np.ndarray and y.dtype == float and y.shape[1:] == self.loc.shape:
+            return y
         if as_frame(y, "y") is not None:
             y = matrix(y, "y", names=self.names, width=len(self.loc)).values
         elif self.names and (index := index_of(y)) is not None and set(self.names) <= set(index):

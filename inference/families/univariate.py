@@ -1,7 +1,9 @@
 """Arrays of one-dimensional distributions: the marginals of posteriors, and predictives."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,8 +36,12 @@ class Distribution(ABC):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @cached_property
+    def _shape(self) -> tuple[int, ...]:
         positional: tuple[str, ...] = self.__match_args__
-        return np.broadcast(*(getattr(self, name) for name in positional)).shape
+        return np.broadcast(*[getattr(self, name) for name in positional]).shape
 
     @property
     def support(self) -> tuple[float, float]:
@@ -78,8 +84,10 @@ class Distribution(ABC):
     def log_prob(self, y: Any) -> Array:
         """The log density, or log mass, at ``y``, whose last axes are ``self.shape``."""
         y = self._values(y)
-        low, high = self.support
-        return np.where((y < low) | (y > high), -np.inf, self._log_prob(y))[()]
+        logs, (low, high) = self._log_prob(y), self.support
+        if (low, high) != (-np.inf, np.inf):
+            logs = np.where((y < low) | (y > high), -np.inf, logs)
+        return logs[()]
 
     @quietly
     def cdf(self, y: Any) -> Array:
@@ -95,7 +103,7 @@ class Distribution(ABC):
     def sample(self, n: int, seed: Seed = None) -> Array:
         """``n`` draws, of shape ``(n, *self.shape)``."""
         size = (whole(n, "n"), *self.shape)
-        require_room(np.prod(size, dtype=float), "The draws", "Ask for fewer")
+        require_room(math.prod(size), "The draws", "Ask for fewer")
         return self._sample(np.random.default_rng(seed), size)
 
     @quietly
@@ -159,7 +167,7 @@ class Distribution(ABC):
         y, shape = floats(y, "y"), self.shape
         if len(shape) == 1 and shape != (1,) and y.shape == (*shape, 1):
             return y[:, 0]  # a column, which must not broadcast to a square
-        if any(
+        if y.shape[-len(shape) :] != shape and any(
             a != b and 1 not in (a, b) for a, b in zip(y.shape[::-1], shape[::-1], strict=False)
         ):
             raise DataError(f"y has shape {y.shape}: it must have shape {shape}.")

@@ -11,7 +11,7 @@ from conjugant.inference.families.continuous import InverseGamma, StudentT
 from conjugant.inference.families.covariance import (
     InverseWishartEntries,
     bartlett_shapes,
-    inverse_wishart_factors,
+    inverse_wishart,
     solve_lower,
     square,
 )
@@ -132,10 +132,9 @@ class GaussianWishart(Family):
 
     @quietly
     def sample(self, n: int, rng: np.random.Generator) -> Sites:
-        C = inverse_wishart_factors(self.df, self.factor, n, rng)
-        noise = np.einsum("nij,nj->ni", C, rng.standard_normal((n, len(self.root))))
+        cov, noise = inverse_wishart(self.df, self.factor, n, rng)
         mu = self.location + noise / np.sqrt(self.precision)
-        return {self.site: mu, self.covariance_site: square(C)}
+        return {self.site: mu, self.covariance_site: cov}
 
     def scores(self, draws: Sites) -> Sites:
         """Bartlett's decomposition: for Σ = CCᵀ, the entries of A = C⁻¹L are independent.

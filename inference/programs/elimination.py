@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from conjugant.inference.families.gaussian import solve_upper
+from conjugant.inference.families.gaussian import invert_upper, solve_upper
 from conjugant.inference.programs.forms import MOST_COEFFICIENTS, one_per_row
 from conjugant.inference.statistics.moments import triangle
 from conjugant.models.errors import DataError
@@ -93,9 +93,7 @@ def factorise(rows: sparse.csr_array, target: Array) -> Factor:
     if len(last := np.flatnonzero(left)):
         R, r = _dense(A, t, last)
         location[last], E = solve_upper(R, r[:, None])[:, 0], place(last)
-        root, inverse = (
-            (E.T @ sparse.csr_array(M) @ E).tocsr() for M in (R, solve_upper(R, np.eye(len(R))))
-        )
+        root, inverse = ((E.T @ sparse.csr_array(M) @ E).tocsr() for M in (R, invert_upper(R)))
     for chosen, norms, R, r in reversed(levels):
         location[chosen], E = (r - R @ location) / norms, place(chosen)
         reach = np.diff(inverse.indptr)[R.indices].sum()

@@ -9,6 +9,7 @@ from scipy.linalg import lapack
 
 from conjugant.inference.statistics.counts import spread
 from conjugant.models.errors import DataError
+from conjugant.models.reading.arrays import some
 from conjugant.models.reading.labels import union
 from conjugant.models.types import Array, Levels
 
@@ -16,14 +17,22 @@ from conjugant.models.types import Array, Levels
 def triangle(*blocks: Array) -> Array:
     """A square upper-triangular T with TᵀT = Σ BᵀB over blocks B of shape (..., rows, m)."""
     m = blocks[0].shape[-1]
-    if short := max(m - sum(block.shape[-2] for block in blocks), 0):
+    if (short := m - sum([block.shape[-2] for block in blocks])) > 0:
         blocks = (*blocks, np.zeros((short, m)))
-    if batch := max((block.shape[:-2] for block in blocks), key=len):
+    if batch := max([block.shape[:-2] for block in blocks], key=len):
         blocks = tuple(np.broadcast_to(block, batch + block.shape[-2:]) for block in blocks)
     stacked = np.concatenate(blocks, axis=-2)
     if batch or not 0 < stacked.size <= 4096:
         return np.linalg.qr(stacked, mode="r")
-    return lapack.dgeqrf(stacked)[0][:m] * _upper(m)  # the same, without NumPy's overhead
+    return small_triangle(stacked)
+
+
+def small_triangle(rows: Array) -> Array:
+    """The same for one small block, which it overwrites, without NumPy's overhead."""
+    m = rows.shape[1]
+    if len(rows) < m:
+        return triangle(rows)
+    return lapack.dgeqrf(rows, overwrite_a=True)[0][:m] * _upper(m)
 
 
 @cache
@@ -93,6 +102,16 @@ class Moments:
         mean = self.mean + share[..., None] * step
         return type(self)(n, mean, triangle(self.root, other.root, between), self.groups)
 
+    def is_like(self, other: Self) -> bool:
+        """Whether two sets of rows without groups have the same moments, up to rounding."""
+        if self.n == other.n and not (
+            some(self.mean != other.mean) or some(self.root != other.root)
+        ):
+            return True
+        mine, theirs = (T.T.dot(T) for T in (self.factor(True), other.factor(True)))
+        size = np.sqrt(1e-9 * mine.diagonal())
+        return not some(abs(mine - theirs) > size[:, None] * size)
+
     def over(self, groups: Levels) -> Self:
         """The same moments among more ``groups``, of which the new ones are empty."""
         n, mean, root = (spread(a, 0, self.groups, groups) for a in (self.n, self.mean, self.root))
@@ -107,8 +126,8 @@ class Moments:
         """A triangular T with TᵀT = ZᵀZ, for Z the uncentred columns after an optional 1."""
         m = self.mean.shape[-1]
         T = np.zeros((*self.mean.shape[:-1], m + 1, m + 1))
-        T[..., 0, 0] = np.sqrt(self.n)
-        T[..., 0, 1:] = T[..., 0, :1] * self.mean
+        T[..., 0, 0] = root = np.sqrt(self.n)
+        T[..., 0, 1:] = (root * self.mean.T).T
         T[..., 1:, 1:] = self.root
         return T if intercept else triangle(T[..., 1:])
 

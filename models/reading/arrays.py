@@ -20,20 +20,27 @@ _QUANTITY = re.compile(r"[-+]?[$€£¥]?\d+(?:[.,]\d+)*(?:\s?[%€]|\s[a-zµ°/
 
 
 def is_sparse(values: Any) -> bool:
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(values)
+    module = type(values) is not np.ndarray and sys.modules.get("scipy.sparse")
+    return bool(module and module.issparse(values))
 
 
 def is_traced(values: Any) -> bool:
     """Whether JAX is tracing ``values``, which then have a shape but no contents to check."""
-    return "jax.core" in sys.modules and isinstance(values, sys.modules["jax.core"].Tracer)
+    module = type(values) is not np.ndarray and sys.modules.get("jax.core")
+    return bool(module and isinstance(values, module.Tracer))
 
 
 def dense(values: Any) -> Array:
-    return values.toarray() if is_sparse(values) else values
+    return values if type(values) is np.ndarray or not is_sparse(values) else values.toarray()
+
+
+def some(marked: Array) -> bool:
+    """``np.any`` of booleans, at a fraction of its cost on a few."""
+    return bool(np.count_nonzero(marked) if isinstance(marked, np.ndarray) else marked)
 
 
 def is_dask(values: Any) -> bool:
-    return type(values).__module__.startswith("dask")
+    return type(values) is not np.ndarray and type(values).__module__.startswith("dask")
 
 
 def require_in_memory(values: Any, name: str) -> None:
@@ -65,7 +72,7 @@ def refuse(name: str, position: Sequence[Any] | Array, value: Any, rule: str) ->
 
 def require(ok: Array, values: Array, name: str, rule: str) -> None:
     """Refuse the first of ``values`` at which ``ok`` is false."""
-    if not np.all(ok):
+    if np.count_nonzero(ok) < np.size(ok):
         position = np.unravel_index(np.argmin(ok), np.shape(ok))
         raise refuse(name, position, np.broadcast_to(values, np.shape(ok))[position], rule)
 
@@ -116,7 +123,7 @@ def numbers(values: Any, name: str) -> Array:
 
     Missing values become NaN.
     """
-    if is_traced(values):
+    if (type(values) is np.ndarray and values.dtype.kind in "biuf") or is_traced(values):
         return values
     array = as_array(values, name)
     if array.dtype.kind in "biuf":
@@ -154,8 +161,10 @@ def all_finite(array: Array) -> bool:
     """Whether no cell is NaN or infinite, at the speed of memory and with no temporary array."""
     if array.dtype.kind != "f":
         return True
-    rows, axes = np.atleast_1d(array), range(max(array.ndim, 1))
-    sums = over_rows(lambda a, b: np.einsum(rows[a:b], axes, ()), len(rows), array.size)
+    if array.size <= 4096:
+        return math.isfinite(np.vdot(array, array)) or bool(np.isfinite(array).all())
+    axes = range(array.ndim)
+    sums = over_rows(lambda a, b: np.einsum(array[a:b], axes, ()), len(array), array.size)
     if all(map(math.isfinite, sums)):
         return True
     return bool(np.isfinite(array.min()) and np.isfinite(array.max()))  # the sum may overflow

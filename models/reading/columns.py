@@ -18,13 +18,14 @@ from conjugant.models.reading.arrays import (
     numbers,
     refuse,
     require_room,
+    some,
     whole,
 )
 from conjugant.models.reading.labels import encode
 from conjugant.models.types import Array, Levels, Missing
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Column:
     """One argument: an entry, or a row of entries, for each observation.
 
@@ -62,7 +63,7 @@ class Column:
 
     def allow(self, test: Callable[[Array], Array], rule: str) -> Self:
         """Refuse the first entry that is present and fails ``test``."""
-        if not is_traced(self.values) and not np.all(ok := test(self.cells)):
+        if not is_traced(self.values) and some(~(ok := test(self.cells))):
             self.refuse_first(~ok & ~np.isnan(self.cells), rule)
         return self
 
@@ -189,7 +190,7 @@ def labels(values: Any, name: str, levels: Levels | None = None, *, gaps: bool =
     return Column(name, codes, values, levels=levels, declared=declared, gaps=gaps)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Sheet:
     """Columns of one length, with no missing value left but the gaps that a model allows."""
 
@@ -227,8 +228,8 @@ def line_up(
         given["by"] = labels(by, "by")
     if weights is not None:
         given["weights"] = vector(weights, "weights").allow(lambda w: w >= 0, "be at least 0")
-    rows = _common_length(list(given.values()), size)
-    keep = _complete_rows(list(given.values()), missing)
+    listed = list(given.values())
+    rows, keep = _common_length(listed, size), _complete_rows(listed, missing)
     if weights is not None and (learning or any(c.levels is not None for c in given.values())):
         counted = given["weights"].values > 0
         keep = counted if keep is None else keep & counted
@@ -253,13 +254,15 @@ def _common_length(columns: list[Column], size: int | None) -> int:
         require_room(size := whole(size, "size"), "The generated data", "Lower size=")
     if not columns:
         return 0 if size is None else size
-    first = columns[0]
-    if size not in (None, len(first)):
-        raise DataError(f"size is {size}, but {first.name} has {len(first)} rows: leave size out.")
+    first, rows = columns[0], columns[0].values.shape[0]
+    if size not in (None, rows):
+        raise DataError(f"size is {size}, but {first.name} has {rows} rows: leave size out.")
+    if len(columns) == 1:
+        return rows
     for column in columns[1:]:
-        if len(column) != len(first):
+        if column.values.shape[0] != rows:
             raise DataError(
-                f"{first.name} has {len(first)} rows and {column.name} has {len(column)}: "
+                f"{first.name} has {rows} rows and {column.name} has {len(column)}: "
                 "give both one entry for each observation."
             )
     indexed = [(c.name, i) for c in columns if (i := frames.index_of(c.source)) is not None]
@@ -272,7 +275,7 @@ def _common_length(columns: list[Column], size: int | None) -> int:
                 f"{first_index[row]} and {index[row]}. Align them, or pass .to_numpy() to pair "
                 "them by position."
             )
-    return len(first)
+    return rows
 
 
 def _complete_rows(columns: list[Column], missing: Missing) -> Array | None:

@@ -32,12 +32,16 @@ def _library_of(cls: Any) -> str:
 
 def is_tabular(values: Any) -> bool:
     """Whether ``values`` is a frame, a dict of columns, or a column of a frame library."""
+    if type(values) is np.ndarray:
+        return False
     return (isinstance(values, Mapping) and not is_sparse(values)) or bool(_library(values))
 
 
 def index_of(values: Any) -> Any:
     """The index of a pandas object; None for anything else."""
-    return getattr(values, "index", None) if _library(values) == "pandas" else None
+    if type(values) is np.ndarray or _library(values) != "pandas":
+        return None
+    return getattr(values, "index", None)
 
 
 def row_labels(values: Any, rows: int) -> Any:
@@ -62,6 +66,8 @@ def require_aligned(values: Any, labels: Any, name: str) -> None:
 
 def as_frame(values: Any, name: str) -> Any:
     """``values`` as a Narwhals frame, or None if it is no frame."""
+    if type(values) is np.ndarray:
+        return None
     require_in_memory(values, name)
     if not is_tabular(values):
         return None

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from conjugant.inference.statistics import scan as module
+from conjugant.inference.statistics import blocks as module
 from conjugant.inference.statistics.scan import scan
 from conjugant.models import parallel
 from conjugant.models.reading.columns import unit_weights
@@ -18,9 +18,9 @@ def routes(monkeypatch):
     monkeypatch.setattr(parallel, "cores", lambda: 3)
     monkeypatch.setattr(module, "BLOCK_CELLS", 1000)
     for name in ("gram", "sparse_gram", "householder"):
-        real = getattr(module._Rows, name)
+        real = getattr(module.Blocks, name)
         monkeypatch.setattr(
-            module._Rows, name, lambda *a, name=name, real=real: taken.append(name) or real(*a)
+            module.Blocks, name, lambda *a, name=name, real=real: taken.append(name) or real(*a)
         )
     return taken
 
