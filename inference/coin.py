@@ -20,6 +20,7 @@ from conjugant.inference.grouped import GroupedPosterior, one_number
 from conjugant.inference.labelling import Axes
 from conjugant.inference.posterior import observed
 from conjugant.inference.statistics.counts import Counts, tally
+from conjugant.inference.statistics.crosstabs import crosstabs
 from conjugant.models.coin import Coin, Flips
 from conjugant.models.errors import DataError
 from conjugant.models.reading.arrays import probability
@@ -47,12 +48,14 @@ class CoinPosterior(GroupedPosterior):
         if rows.trials is not None:
             won, lost = total(heads), total(rows.trials - heads)
             ways = total(log_choose(rows.trials, heads))
-        elif rows.groups is None and is_unit(rows.weights):
-            won = float(np.count_nonzero(heads))
-            lost, ways = len(heads) - won, 0.0
+        elif rows.groups is not None:
+            codes: Any = {"by": rows.group, "heads": heads != 0}
+            sizes: Any = {"by": len(rows.groups), "heads": 2}
+            lost, won = crosstabs(codes, sizes, [("by", "heads")], rows.weights)[0].T
+            ways = np.zeros(len(won))
         else:
-            won, lost = total(heads), total(heads == 0)
-            ways = np.zeros_like(won)
+            won = float(np.count_nonzero(heads)) if is_unit(rows.weights) else total(heads)
+            lost, ways = len(heads) - won if is_unit(rows.weights) else total(heads == 0), 0.0
         by = {} if rows.groups is None else {"by": rows.groups}
         return Counts(np.array([won, lost, ways]).T, {**by, "total": None})
 

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from conjugant.inference.families.dirichlet import Dirichlet, log_beta, proportions
-from conjugant.inference.families.discrete import Categorical
+from conjugant.inference.families.discrete import Categorical, level_at
 from conjugant.inference.families.joint import Independent
 from conjugant.inference.families.univariate import TINY, Distribution
 from conjugant.inference.features.base import Features, Members, Scorer
@@ -141,7 +141,7 @@ class NaiveBayesPosterior(Posterior):
 
     def classify(self, X: Any) -> Array:
         """The most probable class of each row."""
-        return Categorical(self._predict(X, lambda joint: joint), levels=self.classes).mode()
+        return level_at(self.classes, self._predict(X, lambda joint: joint.argmax(axis=0), False))
 
     def proba_interval(
         self, X: Any, prob: float = 0.95, *, draws: int = 1000, seed: Seed = 0
@@ -203,11 +203,12 @@ class NaiveBayesPosterior(Posterior):
         given = [block for block, table in zip(given, tables, strict=True) if table.width]
         return len(rows.weights), [f.align(b) for f, b in zip(self.blocks, given, strict=True)]
 
-    def _predict(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+    def _predict(self, X: Any, finish: Callable[[Array], Array], each: bool = True) -> Array:
+        """``finish`` of the log joint: a number for ``each`` class, or else one position."""
         rows, blocks = self._aligned(X)
         require_room(rows * len(self.classes), "The class probabilities", "Predict fewer rows")
         scorers = [f.predictive(b) for f, b in zip(self.blocks, blocks, strict=True)]
-        out = np.empty((rows, len(self.classes)))
+        out = np.empty((rows, len(self.classes))) if each else np.empty(rows, np.intp)
         return _combine(proportions(self.pi.alpha), scorers, blocks, finish, out)
 
 
@@ -228,19 +229,20 @@ def _combine(
             joint = np.repeat(log_pi, span.stop - span.start, axis=1)
             for score in scorers:
                 joint += score(span)
-            joint -= joint.max(axis=0)
             out[span] = finish(joint).T
 
-    over_rows(work, len(out), cells + out.size)
+    over_rows(work, len(out), cells + len(out) * len(pi))
     return out
 
 
 def _softmax(joint: Array) -> Array:
+    joint -= joint.max(axis=0)
     np.exp(joint, out=joint)
     return np.divide(joint, joint.sum(axis=0), out=joint)
 
 
 def _log_softmax(joint: Array) -> Array:
+    joint -= joint.max(axis=0)
     return np.subtract(joint, np.log(np.exp(joint).sum(axis=0)), out=joint)
 
 

@@ -8,7 +8,7 @@ A word that never followed h cancels from that ratio, so all that needs no table
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -22,6 +22,7 @@ from conjugant.inference.ngram_lumps import LEAST_CONCENTRATION, Lumps, on_count
 from conjugant.inference.ngram_rows import Rows, named_contexts
 from conjugant.inference.ngram_words import NextWord, draw
 from conjugant.inference.posterior import Posterior, Surrogate
+from conjugant.inference.statistics.tables import spans
 from conjugant.models.base import Program
 from conjugant.models.errors import DataError
 from conjugant.models.lazy import pd
@@ -30,10 +31,11 @@ from conjugant.models.ngram_counts import GramCounts
 from conjugant.models.ngram_keys import blocks, tally
 from conjugant.models.ngram_levels import Level, blend
 from conjugant.models.ngram_prior import Smoothing
-from conjugant.models.parallel import over_blocks
+from conjugant.models.parallel import over_rows
 from conjugant.models.reading.arrays import whole
+from conjugant.models.reading.codes import STRING_CELLS
 from conjugant.models.reading.sentences import as_word, as_words
-from conjugant.models.reading.tokens import BOUNDARY, OTHER, START, STRING_CELLS, batches, recode
+from conjugant.models.reading.tokens import BOUNDARY, OTHER, START, Batch, batches, recode
 from conjugant.models.types import Array, Missing, Seed, Sites
 
 if TYPE_CHECKING:
@@ -194,26 +196,28 @@ class NGramPosterior(Posterior):
         self, sentences: Any, *, weights: Any = None, missing: Missing = "raise"
     ) -> float:
         """exp(−mean log :meth:`prob`) over the words and the sentence ends of a text."""
-        smoothing, layout = self.smoothing, self.smoothing.top.layout
         logs = events = 0.0
-        for tokens in batches(sentences, layout.width, weights, missing, smoothing.vocabulary):
-            if tokens.words is not smoothing.vocabulary:
-                tokens = tokens._replace(codes=self._recode(tokens.words).take(tokens.codes))
-            keys, counts = tally(layout.pack(tokens.grams(layout.width)), tokens.weights)
-            events += counts.sum()
-            logs += self._log_predictive(keys, counts)
+        self.smoothing  # noqa: B018, which tunes the prior once, before any thread needs it
+        for batch in batches(sentences, self.model.order, weights, missing):
+            text, work = batch.sentences, partial(self._log_predictive, batch)
+            for log, count in over_rows(work, len(text), text.nbytes):
+                logs, events = logs + log, events + count
         if not events:
             raise DataError("sentences has no words: perplexity needs at least one.")
         return float(np.exp(-logs / events))
 
-    def _log_predictive(self, keys: Array, counts: Array) -> float:
-        smoothing, logs = self.smoothing, np.empty(len(keys))
-
-        def work(span: slice) -> None:
-            logs[span] = np.log(blend(*smoothing.terms(smoothing.top.layout.unpack(keys[span]))))
-
-        over_blocks(work, len(keys), STRING_CELLS)
-        return np.sum(counts * logs)
+    def _log_predictive(self, batch: Batch, first: int, last: int) -> tuple[float, float]:
+        """The sum of log :meth:`prob` over some sentences, and the number of its terms."""
+        smoothing, layout = self.smoothing, self.smoothing.top.layout
+        tokens = batch.cut(first, last).tokens(smoothing.vocabulary)
+        if tokens.words is not smoothing.vocabulary:
+            tokens = tokens._replace(codes=self._recode(tokens.words).take(tokens.codes))
+        keys, counts = tally(layout.pack(tokens.grams(layout.width)), tokens.weights)
+        terms = (
+            counts[run] * np.log(blend(*smoothing.terms(layout.unpack(keys[run]))))
+            for run in spans(0, len(keys), STRING_CELLS)
+        )
+        return sum(map(np.sum, terms)), counts.sum()
 
     def _recode(self, words: Any) -> Array:
         if 16 * len(words) > self.smoothing.size:  # worth hashing the whole vocabulary anew

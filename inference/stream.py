@@ -70,31 +70,46 @@ def stream(
     """
     if is_tabular(batches) and hasattr(batches, "shape"):
         raise DataError("batches is one frame: pass it to cj.exact, or give an iterable of frames.")
-    earlier = model if isinstance(model, Posterior) else None
-    like, spans, nothing = earlier, [], tuple[Any, ...]()
     hidden = None if progress is None else not progress
-    for number, batch in enumerate(
-        tqdm(batches, unit="batch", delay=2, leave=False, disable=hidden)
-    ):
-        data, keywords = _arguments(batch)
-        if like is None and data and is_empty(data[0]):
-            nothing = data
-            continue
-        with naming(f"Batch {number}"):
-            if like is None:
-                like = exact(model, *data, **options, **keywords)
-                spans.append(_Span(number, number, like.stats))
-            else:
-                spans.append(
-                    _Span(number, number, like.statistics_of(*data, **options, **keywords))
-                )
-        # Merge equals with equals, as a binary counter does. Statistics that grow, such as a
-        # vocabulary, are then copied log n times and not n, and rounding errors add up as slowly.
+    numbered = enumerate(tqdm(batches, unit="batch", delay=2, leave=False, disable=hidden))
+    calls = ((number, *_arguments(batch)) for number, batch in numbered)
+    like, start = (model, -1) if isinstance(model, Posterior) else _first(model, calls, options)
+
+    def parts() -> Iterator[_Span]:
+        yield _Span(start, start, like.stats)
+        for number, data, keywords in calls:
+            with naming(f"Batch {number}"):
+                stats = like.statistics_of(*data, **options, **keywords)
+            yield _Span(number, number, stats)
+
+    if hasattr(like.stats, "total"):  # statistics that grow with the rows sum themselves
+        stats = like.stats.total(part.stats for part in parts())
+    else:
+        stats = _pairwise(parts())
+    return like if stats is like.stats else type(like)(like.model, stats)
+
+
+def _first(model: Any, calls: Iterator[Any], options: dict[str, Any]) -> tuple[Posterior, int]:
+    """The posterior of the first batch with rows, which fixes the columns, and its number."""
+    data: tuple[Any, ...] = ()
+    for number, data, keywords in calls:
+        if not (data and is_empty(data[0])):
+            with naming(f"Batch {number}"):
+                return exact(model, *data, **options, **keywords), number
+    return exact(model, *data), -1
+
+
+def _pairwise(parts: Iterator[_Span]) -> Any:
+    """Merge equals with equals, as a binary counter does.
+
+    Statistics that grow, such as a vocabulary, are then copied log n times and not n, and rounding
+    errors add up as slowly.
+    """
+    spans: list[_Span] = []
+    for part in parts:
+        spans.append(part)
         while spans[1:] and spans[-1].last - spans[-1].first == spans[-2].last - spans[-2].first:
             spans[-2:] = [spans[-2].merge(spans[-1])]
-    if like is None or not spans:
-        return exact(model, *nothing) if earlier is None else earlier
     while spans[1:]:
         spans[-2:] = [spans[-2].merge(spans[-1])]
-    whole = spans[0] if earlier is None else _Span(-1, -1, earlier.stats).merge(spans[0])
-    return type(like)(like.model, whole.stats)
+    return spans[0].stats

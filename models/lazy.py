@@ -3,17 +3,20 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["arviz", "dist", "jax", "jnp", "numpyro", "nw", "pd", "sparse", "stats"]
+__all__ = ["arviz", "dist", "jax", "jnp", "numpyro", "nw", "pa", "pd", "sparse", "stats"]
 
 
 class _Module:
     def __init__(self, name: str) -> None:
         self._name = name
+        self._module: Any = None
 
     def __getattr__(self, attribute: str) -> Any:
         if attribute.startswith("_"):  # doctest, copy and debuggers probe for these
             raise AttributeError(attribute)
-        return getattr(importlib.import_module(self._name), attribute)
+        if self._module is None:
+            self._module = importlib.import_module(self._name)
+        return getattr(self._module, attribute)
 
 
 def arviz(part: str) -> Any:
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
     import numpyro
     import numpyro.distributions as dist
     import pandas as pd
+    import pyarrow as pa
     from scipy import sparse, stats
 else:
     dist = _Module("numpyro.distributions")
@@ -40,6 +44,7 @@ else:
     jnp = _Module("jax.numpy")
     numpyro = _Module("numpyro")
     nw = _Module("narwhals")
+    pa = _Module("pyarrow")
     pd = _Module("pandas")
     sparse = _Module("scipy.sparse")
     stats = _Module("scipy.stats")

@@ -6,7 +6,6 @@ xᵢᵥ ~ Categorical(table_v[parents of v in row i])
 
 import math
 from collections.abc import Hashable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from conjugant.models.base import ROW, Model, Program, observations
 from conjugant.models.errors import DataError
 from conjugant.models.graph import Graph, parents_first, read_graph, require_node, unused
 from conjugant.models.lazy import dist, numpyro
+from conjugant.models.parallel import over_rows
 from conjugant.models.reading import frames
 from conjugant.models.reading.arrays import refuse, require_room
 from conjugant.models.reading.columns import Column, line_up
@@ -26,8 +26,6 @@ from conjugant.models.types import Array, Levels, Missing
 
 #: Each parent is an axis of an array. Only parents with a single state can be this many.
 MOST_PARENTS = 30
-#: From this many cells on, the columns of a frame are read on several threads.
-THREADED_CELLS = 2**20
 
 
 class Node(NamedTuple):
@@ -180,12 +178,12 @@ class BayesianNetwork(Model):
             (frames.column_of(frame, v), f"data[{v!r}]", (self.states or {}).get(v), "states")
             for v in self.parents
         ]
-        if len(frame) * len(arguments) < THREADED_CELLS:
-            return [states(*each) for each in arguments]
-        import pyarrow
-
-        with ThreadPoolExecutor(pyarrow.cpu_count()) as pool:  # which obeys OMP_NUM_THREADS
-            return list(pool.map(lambda each: states(*each), arguments))
+        runs = over_rows(
+            lambda first, last: [states(*each) for each in arguments[first:last]],
+            len(arguments),
+            len(frame) * len(arguments),
+        )
+        return [column for run in runs for column in run]
 
     def program(self, rows: Cases) -> Program:
         for node, levels in rows.states.items():

@@ -16,12 +16,21 @@ import pyarrow as pa
 from conjugant.models.base import Model, Program, observations
 from conjugant.models.errors import DataError
 from conjugant.models.lazy import dist, jnp, numpyro
-from conjugant.models.ngram_counts import GramCounts
+from conjugant.models.ngram_counts import GramCounts, no_tokens
 from conjugant.models.ngram_prior import Smoothing
 from conjugant.models.reading.arrays import refuse, require_room, whole
 from conjugant.models.reading.labels import declare
 from conjugant.models.reading.sentences import TEXT, as_word
-from conjugant.models.reading.tokens import BOUNDARY, END, START, UNKNOWN, Tokens, batches, recode
+from conjugant.models.reading.tokens import (
+    BOUNDARY,
+    END,
+    START,
+    UNKNOWN,
+    Batch,
+    Tokens,
+    batches,
+    recode,
+)
 from conjugant.models.types import Array, Missing
 
 
@@ -131,11 +140,13 @@ class NGram(Model):
         def parts() -> Iterator[GramCounts]:
             nonlocal only
             text = () if sentences is None else sentences
-            for i, tokens in enumerate(batches(text, self.order, weights, missing)):
+            for i, tokens in enumerate(
+                map(Batch.tokens, batches(text, self.order, weights, missing))
+            ):
                 only = None if i else tokens
                 yield GramCounts.of(tokens, self.order)
 
-        counts = GramCounts.total(parts(), self.order)
+        counts = GramCounts.total(parts()) or GramCounts.of(no_tokens(), self.order)
         return Text(counts, only, size)
 
     def smoothing(self, counts: GramCounts) -> Smoothing:

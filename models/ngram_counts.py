@@ -9,10 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from conjugant.models.errors import DataError
-from conjugant.models.ngram_keys import Layout, add, tally
+from conjugant.models.ngram_keys import Layout, add, combine, tally
 from conjugant.models.reading.sentences import TEXT
 from conjugant.models.reading.tokens import FIRST, Tokens, recode
 from conjugant.models.types import Array
+
+#: Parts may always wait until they have this many n-grams, and each weighs this many besides.
+LEAST_GRAMS, PART_GRAMS = 2**18, 2**6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,16 +44,30 @@ class GramCounts:
         return cls._of_keys(order, tokens.words, *tally(keys, tokens.weights))
 
     @classmethod
-    def total(cls, parts: Iterable[Self], order: int) -> Self:
-        """The sum of any number of parts. Only parts of like size merge, so few merges are big."""
-        stack: list[Self] = []
+    def total(cls, parts: Iterable[Self]) -> Self | None:
+        """The sum of any number of parts, in time and memory that are linear in its size.
+
+        Parts wait until they outweigh the sum so far, and are then added all at once.
+        """
+        held, waiting = [], 0
         for part in parts:
-            stack.append(part)
-            while len(stack) > 1 and len(stack[-2].counts) <= 2 * len(stack[-1].counts):
-                stack.append(stack.pop().merge(stack.pop()))
-        while len(stack) > 1:
-            stack.append(stack.pop().merge(stack.pop()))
-        return stack[0] if stack else cls.of(no_tokens(), order)
+            held.append(part)
+            waiting += len(part.counts) + len(part.words) + PART_GRAMS
+            if waiting > 2 * len(held[0].counts) + LEAST_GRAMS:
+                held, waiting = [cls._sum(held)], 0
+        return cls._sum(held) if held else None
+
+    @classmethod
+    def _sum(cls, parts: list[Self]) -> Self:
+        first, *others = parts
+        words = first.words
+        if not others:
+            return first
+        if not all(words.equals(other.words) for other in others):
+            words = pc.unique(pa.chunked_array([part.words for part in parts], TEXT))
+            words = words.take(pc.array_sort_indices(words))
+        tables = [(part._keys_among(words), part.counts) for part in parts]
+        return cls._of_keys(first.order, words, *(combine(tables) if others[1:] else add(*tables)))
 
     @classmethod
     def _of_keys(cls, order: int, words: pa.Array, keys: Array, counts: Array) -> Self:
@@ -68,12 +85,7 @@ class GramCounts:
     def merge(self, other: Self) -> Self:
         if self.order != other.order:
             raise DataError(f"Counts of order {self.order} do not merge with order {other.order}.")
-        words = self.words
-        if not words.equals(other.words):
-            words = pc.unique(pa.chunked_array([self.words, other.words], TEXT))
-            words = words.take(pc.array_sort_indices(words))
-        tables = ((part._keys_among(words), part.counts) for part in (self, other))
-        return self._of_keys(self.order, words, *add(*tables))
+        return self._sum([self, other])
 
     def frequent(self, least: int) -> pa.Array:
         """The words that occurred at least ``least`` times. With 1, all that occurred."""

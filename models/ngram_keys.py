@@ -97,6 +97,19 @@ def tally(keys: Array, weights: Array | None = None) -> tuple[Array, Array]:
     return keys[starts], np.add.reduceat(weights, starts)
 
 
+def combine(tables: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """The sum of many tables, which it empties. Keys of count 1 sort alone, which is quicker."""
+    single, several, counts = [], [], []
+    while tables:
+        keys, own = tables.pop()
+        more = np.flatnonzero(own != 1)
+        single.append(np.delete(keys, more))
+        several.append(keys[more])
+        counts.append(own[more])
+    keys, single = np.concatenate(single), []
+    return add(tally(keys), tally(np.concatenate(several), np.concatenate(counts)))
+
+
 def find(table: Array, keys: Array) -> tuple[Array, Array]:
     """A position in a sorted table that is not empty for each key, and whether the key is there."""
     at = table[:-1].searchsorted(keys)

@@ -18,6 +18,12 @@ def log_choose(n: Array, k: Array) -> Array:
     return -np.log1p(n) - special.betaln(n - k + 1, k + 1)
 
 
+def level_at(levels: Levels, position: Array) -> Array:
+    """The levels at some positions, in an array of their own type if they share one."""
+    alike = len({type(level) for level in levels}) == 1 and np.isscalar(levels[0])
+    return (np.array(levels) if alike else np.fromiter(levels, object))[position]
+
+
 def _first_reaching(cumulative: Array, q: Array) -> Array:
     """The quantile of a distribution over the positions of the last axis."""
     return (cumulative[..., :-1] < q[..., None] * (1 - 1e-12)).sum(axis=-1)
@@ -112,14 +118,10 @@ class Categorical(Distribution):
         return super().log_prob(codes.reshape(np.shape(y)))
 
     def sample(self, n: int, seed: Seed = None) -> Array:
-        return self.level_at(super().sample(n, seed))
+        return level_at(self.levels, super().sample(n, seed))
 
     def mode(self) -> Array:
-        return self.level_at(self.log_probs.argmax(axis=-1))
-
-    def level_at(self, position: Array) -> Array:
-        alike = len({type(level) for level in self.levels}) == 1 and np.isscalar(self.levels[0])
-        return (np.array(self.levels) if alike else np.fromiter(self.levels, object))[position]
+        return level_at(self.levels, self.log_probs.argmax(axis=-1))
 
     def _mean(self) -> Array:
         return self.probs @ np.arange(len(self.levels))

@@ -17,8 +17,8 @@ from conjugant.inference.features.multinomial import MultinomialFeatures
 from conjugant.inference.statistics.classes import Table
 from conjugant.inference.statistics.counts import tally
 from conjugant.models.reading.arrays import listing, refuse
+from conjugant.models.reading.codes import positions, recoded
 from conjugant.models.reading.features import Block
-from conjugant.models.reading.labels import positions
 from conjugant.models.types import Array, Sites
 
 
@@ -32,7 +32,9 @@ class CategoricalFeatures(MultinomialFeatures):
         return Table.of(block, counts.sum(axis=1), counts)
 
     def align(self, block: Block) -> Block:
-        codes = np.append(positions(block.names, self.table.names), -1)[block.values]
+        if block.names == self.table.names:
+            return block
+        codes = recoded(block.values, positions(block.names, self.table.names))
         if np.any(unseen := (codes < 0) & (block.values >= 0)):
             row = int(np.argmax(unseen))
             rule = (

@@ -96,6 +96,7 @@ class GaussianFeatures(Features):
         """Σⱼ peak − power · f(z²), where z = (x − centre) / width and f is log(1 + ·) if heavy."""
         peak, power = peak * self.prior.informative, power * self.prior.informative
         centre, inverse = centre[..., None], 1 / width[..., None]
+        alike = heavy and (power == power[:, :1]).all()  # so one log of a product serves them all
 
         def distances(X: Array, gaps: Array | None, limit: float | None) -> Array:
             sums = np.empty((len(peak), X.shape[1]))
@@ -106,8 +107,9 @@ class GaussianFeatures(Features):
                 if gaps is not None:
                     np.copyto(z, 0, where=gaps)
                 if heavy:
-                    np.log(np.add(z, 1, out=z), out=z)
-                sums[c] = (power[c, None] @ z)[:, 0]
+                    z += 1
+                    z = np.log(z.prod(axis=1, keepdims=True) if alike and limit is None else z)
+                sums[c] = (power[c, None, : z.shape[1]] @ z)[:, 0]
             return sums
 
         @quietly

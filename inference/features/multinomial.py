@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from conjugant.inference.families.dirichlet import Dirichlet, log_beta, proportions
+from conjugant.inference.families.dirichlet import Dirichlet, log_beta, lump, proportions
 from conjugant.inference.families.univariate import TINY
 from conjugant.inference.features.base import Members, Proportions, Scorer
 from conjugant.inference.statistics.classes import Table
@@ -95,12 +95,6 @@ class MultinomialFeatures(Proportions):
         names = (*(self.labels[j] for j in chosen), OTHERS)
         table = replace(self.table, names=names, values=lump(self.table.values, chosen))
         return replace(self, table=table, prior=lump(self.prior, chosen))
-
-
-def lump(values: Array, chosen: Array) -> Array:
-    """The ``chosen`` cells of the last axis, and then the sum of the others."""
-    rest = np.delete(values, chosen, axis=-1).sum(axis=-1, keepdims=True)
-    return np.concatenate([values[..., chosen], rest], axis=-1)
 
 
 def log_rising(a: Array, n: Array) -> Array:

@@ -7,8 +7,9 @@ import numpy as np
 
 from conjugant.models.errors import DataError
 from conjugant.models.reading.arrays import require_room
+from conjugant.models.reading.codes import positions
 from conjugant.models.reading.columns import is_unit
-from conjugant.models.reading.labels import positions, union
+from conjugant.models.reading.labels import union
 from conjugant.models.types import Array, Levels
 
 

@@ -12,6 +12,8 @@ from conjugant.models.types import Array, Levels
 BLOCK_ROWS = 2**17
 #: Tables are counted together while their joint table, which must stay in cache, is this small.
 SHARED_CELLS = 2**13
+#: Up to this many cells, a pass over bytes for each is quicker than one pass of scattered sums.
+COMPARED_CELLS = 16
 
 
 def crosstabs(
@@ -35,7 +37,8 @@ def crosstabs(
         ]
 
     largest = max(map(math.prod, shapes))  # each thread has its own copy of every table
-    cells = len(weights) * len(joints) if largest <= BLOCK_ROWS else 0
+    cheap = largest <= max(BLOCK_ROWS, len(weights) // 16)
+    cells = len(weights) * len(joints) if cheap else 0
     parts = zip(*over_rows(work, len(weights), cells), strict=True)
     totals = [sum(others, first) for first, *others in parts]
     tables = []
@@ -82,5 +85,8 @@ def _count(columns: list[Array], shape: tuple[int, ...], weights: Array) -> Arra
         for column, size in zip(columns[1:], shape[1:], strict=True):
             key *= size
             key += column[block]
-        total += np.bincount(key, None if is_unit(weights) else weights[block], cells)
+        if is_unit(weights) and cells <= min(COMPARED_CELLS, len(key) // 1024):
+            total += [np.count_nonzero(key == cell) for cell in range(cells)]
+        else:
+            total += np.bincount(key, None if is_unit(weights) else weights[block], cells)
     return total.reshape(shape)

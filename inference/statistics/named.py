@@ -8,7 +8,7 @@ import numpy as np
 from conjugant.inference.statistics.moments import Moments, triangle
 from conjugant.models.errors import DataError
 from conjugant.models.reading.arrays import listing
-from conjugant.models.reading.labels import positions
+from conjugant.models.reading.codes import positions
 from conjugant.models.types import Array, Levels
 
 

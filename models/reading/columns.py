@@ -183,10 +183,17 @@ def matrix(
     return Column(name, array, values, names=names, gaps=gaps)
 
 
-def labels(values: Any, name: str, levels: Levels | None = None, *, gaps: bool = False) -> Column:
+def labels(
+    values: Any,
+    name: str,
+    levels: Levels | None = None,
+    *,
+    gaps: bool = False,
+    narrow: bool = False,
+) -> Column:
     """One label for each row, as codes into the declared ``levels`` or into those found."""
     values = _one_column(values, name)
-    codes, levels, declared = encode(values, name, levels)
+    codes, levels, declared = encode(values, name, levels, narrow=narrow)
     return Column(name, codes, values, levels=levels, declared=declared, gaps=gaps)
 
 

@@ -76,6 +76,8 @@ def as_frame(values: Any, name: str) -> Any:
             values = pd.DataFrame(dict(values))
         except ValueError as error:
             raise DataError(f"{name} must map names to columns of one length: {error}.") from None
+    if not hasattr(type(values), "columns"):
+        return None
     if type(values).__name__ == "RecordBatch":
         values = sys.modules["pyarrow"].Table.from_batches([values])
     try:
@@ -115,7 +117,7 @@ def _misreading(present: list[str], absent: list[str]) -> str:
 
 def column_of(frame: Any, column: Any) -> Any:
     """One column of a Narwhals frame, in its own library's type."""
-    return frame.get_column(column).to_native()
+    return frame.to_native()[column]
 
 
 def frame_numbers(frame: Any, columns: Levels, name: str) -> Array:

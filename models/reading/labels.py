@@ -8,8 +8,9 @@ import numpy as np
 
 from conjugant.models.errors import DataError
 from conjugant.models.lazy import pd
-from conjugant.models.reading.arrays import as_array, listing, plain, refuse
-from conjugant.models.reading.frames import declared_levels, is_tabular
+from conjugant.models.reading.arrays import listing, plain, refuse
+from conjugant.models.reading.codes import BYTE, factorize, positions, recoded
+from conjugant.models.reading.frames import declared_levels
 from conjugant.models.types import Array, Levels
 
 
@@ -60,45 +61,18 @@ def union(first: Levels, second: Levels, name: str) -> Levels:
     return second if known.issubset(second) else sort_levels(known.union(second), name)
 
 
-def positions(levels: Iterable[Any], among: Levels) -> Array:
-    """Where each of ``levels`` stands ``among`` others, or -1."""
-    place = {level: i for i, level in enumerate(among)}
-    return np.array([place.get(level, -1) for level in levels], dtype=np.intp)
-
-
-def factorize(values: Any, name: str) -> tuple[Array, Levels]:
-    """Codes of shape (rows,), with -1 where a label is missing, and the distinct labels."""
-    if declared_levels(values) is not None and hasattr(values, "cat") and hasattr(values, "iloc"):
-        return values.cat.codes.to_numpy(), tuple(values.cat.categories.to_list())
-    if hasattr(values, "to_arrow"):
-        values = values.to_arrow()
-    if hasattr(values, "dictionary_encode"):
-        if hasattr(values.type, "index_type"):  # a dictionary may list labels that no row has
-            values = values.cast(values.type.value_type)
-        values = pd.arrays.ArrowExtensionArray(values)
-    elif not is_tabular(values):
-        listed = isinstance(values, list | tuple)  # NumPy would turn [1, "a"] into two strings
-        array = np.array(values, dtype=object) if listed else as_array(values, name)
-        if array.ndim > 2 or array.shape[1:] not in ((), (1,)):
-            raise DataError(f"{name} has shape {array.shape}: it must be one label for each row.")
-        values = array.reshape(-1)
-    try:
-        codes, distinct = pd.factorize(values)
-    except TypeError:
-        raise DataError(f"{name} must be one label for each row, such as a string.") from None
-    return codes, tuple(map(plain, distinct) if distinct.dtype.kind in "OM" else distinct.tolist())
-
-
 def encode(
     values: Any,
     name: str,
     levels: Levels | None = None,
     vet: Callable[[Array, Levels], None] | None = None,
+    narrow: bool = False,
 ) -> tuple[Array, Levels, bool]:
     """Codes (-1 where missing), their levels, and whether those were declared.
 
     ``levels``, or else a categorical type, declare the levels and their order. Otherwise they are
     the labels present, sorted. ``vet`` sees the result of :func:`factorize` first, and may raise.
+    With ``narrow``, the codes of few levels take one byte each.
 
     Examples
     --------
@@ -109,15 +83,18 @@ def encode(
     if vet:
         vet(codes, found)
     declared = declared_levels(values) if levels is None else levels
-    if declared is not None:
-        levels = declared
-    else:  # an empty cell of a text column is a missing value
-        levels = sort_levels((x for x in found if not isinstance(x, str) or x.strip()), name)
-    place = positions(found, levels)
-    for code in np.flatnonzero(place < 0):
-        label, rows = found[code], np.flatnonzero(codes == code)
-        if rows.size and not (isinstance(label, str) and not label.strip()):
-            raise UnknownLabelError(
-                *refuse(name, rows[:1], label, f"be one of {listing(levels)}").args
-            )
-    return np.append(place, -1)[codes], levels, declared is not None
+    levels = sort_levels(_written(found), name) if declared is None else declared
+    if found != levels:
+        place = positions(found, levels)
+        unknown = [code for code in np.flatnonzero(place < 0) if _written([found[code]])]
+        if unknown and (rows := np.flatnonzero(np.isin(codes, unknown))).size:
+            label, rule = found[codes[rows[0]]], f"be one of {listing(levels)}"
+            raise UnknownLabelError(*refuse(name, rows[:1], label, rule).args)
+        codes = recoded(codes, place)
+    kind = np.int8 if narrow and len(levels) <= BYTE else np.intp
+    return codes.astype(kind, copy=False), levels, declared is not None
+
+
+def _written(labels: Iterable[Any]) -> list[Any]:
+    """Without the empty cells of a text column, which are missing values."""
+    return [x for x in labels if not isinstance(x, str) or x.strip()]

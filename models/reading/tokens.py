@@ -1,6 +1,7 @@
 """Batches of sentences as streams of integer codes."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +18,6 @@ START, END, UNKNOWN = "<s>", "</s>", "<unk>"
 BOUNDARY, OTHER, FIRST = 0, 1, 2
 #: About how many bytes of text are counted at a time, up to order 3.
 BATCH = 2**26
-#: Hashing or searching for a word takes about as long as reading this many numbers.
-STRING_CELLS = 16
 
 _SPECIAL = pa.array([START, END, UNKNOWN, ""], TEXT)
 _BLANK, _MARKER = -1, -2
@@ -54,32 +53,45 @@ class Tokens(NamedTuple):
         return columns
 
 
-def batches(
-    sentences: Any,
-    order: int,
-    weights: Any = None,
-    missing: Missing = "raise",
-    known: pa.Array | None = None,
-) -> Iterator[Tokens]:
-    """The text, in batches of bounded size. Blank sentences are skipped.
+class Batch(NamedTuple):
+    """Consecutive sentences as lists of words, their weights or None, and the first one's row."""
 
-    With ``known``, sorted words, a long text is coded in those, and any other word is ``OTHER``.
-    """
-    held: list[tuple[pa.Array, Array]] = []
-    size = start = 0
+    sentences: pa.ChunkedArray
+    weights: Array | None
+    start: int
+
+    def cut(self, first: int, last: int) -> "Batch":
+        weights = None if self.weights is None else self.weights[first:last]
+        return Batch(self.sentences[first:last], weights, self.start + first)
+
+    def tokens(self, known: pa.Array | None = None) -> Tokens:
+        """The running text, without blank sentences.
+
+        With ``known``, sorted words, a long text is coded in those, and any other is ``OTHER``.
+        """
+        return _encode(self, known)
+
+
+def batches(
+    sentences: Any, order: int, weights: Any = None, missing: Missing = "raise"
+) -> Iterator[Batch]:
+    """The text, in batches of bounded size."""
+    lists: list[pa.Array] = []
+    parts, size, start = [], 0, 0
+
+    def batch() -> Batch:
+        joined = None if weights is None else np.concatenate(parts)
+        return Batch(pa.chunked_array(lists), joined, start)
+
     for piece, part in pieces(sentences, weights, missing):
         if size * max(order, 3) >= 3 * BATCH:
-            yield _encode(held, start, known)
-            start += sum(len(words) for words, _ in held)
-            held, size = [], 0
-
-        def split(first: int, last: int, piece: pa.Array = piece, part: Array = part) -> Any:
-            return _split(piece[first:last]), None if part is None else part[first:last]
-
-        held += over_rows(split, len(piece), 4 * piece.nbytes)
+            yield batch()
+            lists, parts, size, start = [], [], 0, start + sum(map(len, lists))
+        lists += over_rows(partial(_split, piece), len(piece), 4 * piece.nbytes)
+        parts.append(part)
         size += piece.nbytes
-    if held:
-        yield _encode(held, start, known)
+    if lists:
+        yield batch()
 
 
 def recode(words: pa.Array, vocabulary: pa.Array) -> Array:
@@ -88,51 +100,42 @@ def recode(words: pa.Array, vocabulary: pa.Array) -> Array:
     return np.concatenate([np.array([BOUNDARY, OTHER], np.int32), place + FIRST])
 
 
-def _split(piece: pa.Array) -> pa.Array:
+def _split(piece: pa.Array, start: int, stop: int) -> pa.Array:
     """Lists of words, split as by ``str.split``, but with empty words at the edges."""
-    if piece.type != TEXT:
+    if (piece := piece[start:stop]).type != TEXT:
         return piece
     _, offsets, data = piece.buffers()
     first, last = np.frombuffer(offsets, np.int64)[[piece.offset, piece.offset + len(piece)]]
     raw = np.frombuffer(data or b"", np.uint8)[first:last]
     simple = raw.max(initial=0) < 128 and (raw - 28).min(initial=4) >= 4  # 28 to 31 are spaces too
-    return (pc.ascii_split_whitespace if simple else pc.utf8_split_whitespace)(piece)
+    split = pc.ascii_split_whitespace if simple else pc.utf8_split_whitespace
+    return split(piece).cast(pa.large_list(TEXT))
 
 
-def _discover(text: pa.ChunkedArray) -> tuple[pa.Array, Array]:
-    """The distinct words of a text, sorted, and the code of each of its words."""
+def _coded(text: pa.ChunkedArray, known: pa.Array | None) -> tuple[pa.Array, Array]:
+    """Sorted words, which are those ``known`` or else those found, and each word's code."""
     encoded = text.dictionary_encode()
     if not encoded.num_chunks:
         return pa.array([], TEXT), np.zeros(0, np.int32)
     found = encoded.chunks[-1].dictionary
-    special = pc.index_in(found, value_set=_SPECIAL).fill_null(-1).to_numpy()
-    ranked = pc.array_sort_indices(found).to_numpy()
-    ranked = ranked[special[ranked] < 0]
-    code = _SPECIAL_CODES.astype(np.int32)[special]
-    code[ranked] = np.arange(FIRST, FIRST + len(ranked))
-    return found.take(ranked), np.concatenate(
-        [code.take(c.indices.to_numpy()) for c in encoded.chunks]
-    )
+    if known is None or 4 * len(text) < len(known):
+        ranked = pc.array_sort_indices(found).to_numpy()
+        special = pc.index_in(found, value_set=_SPECIAL).fill_null(-1).to_numpy()
+        ranked, code = ranked[special[ranked] < 0], _SPECIAL_CODES.astype(np.int32)[special]
+        code[ranked] = np.arange(FIRST, FIRST + len(ranked))
+        words = found.take(ranked)
+    else:  # hash the fewer words: the text's own
+        table = pa.chunked_array([known.cast(TEXT), _SPECIAL])
+        place = pc.index_in(table, value_set=found).fill_null(len(found)).to_numpy()
+        words, code = known, np.full(len(found) + 1, OTHER, np.int32)
+        code[place] = np.append(np.arange(FIRST, FIRST + len(known)), _SPECIAL_CODES)
+    return words, np.concatenate([code.take(c.indices.to_numpy()) for c in encoded.chunks])
 
 
-def _look_up(text: pa.ChunkedArray, known: pa.Array) -> tuple[pa.Array, Array]:
-    """The same for words that are ``known``, which saves hashing twice and sorting."""
-    table = pa.concat_arrays([_SPECIAL, known.cast(TEXT)])
-    code = np.append(_SPECIAL_CODES, np.arange(FIRST, FIRST + len(known))).astype(np.int32)
-
-    def work(start: int, stop: int) -> Array:
-        place = pc.index_in(text[start:stop], value_set=table)
-        return code.take(place.fill_null(_SPECIAL.index(UNKNOWN).as_py()).to_numpy())
-
-    return known, np.concatenate(over_rows(work, len(text), STRING_CELLS * len(text)))
-
-
-def _encode(held: list[tuple[pa.Array, Array]], start: int, known: pa.Array | None) -> Tokens:
-    lengths = np.concatenate([lists.value_lengths().fill_null(0).to_numpy() for lists, _ in held])
-    text = pa.chunked_array([lists.flatten() for lists, _ in held], TEXT)
-    words, coded = (
-        _discover(text) if known is None or len(text) < len(known) else _look_up(text, known)
-    )
+def _encode(batch: Batch, known: pa.Array | None) -> Tokens:
+    runs = batch.sentences.chunks
+    lengths = np.concatenate([lists.value_lengths().fill_null(0).to_numpy() for lists in runs])
+    words, coded = _coded(pa.chunked_array([lists.flatten() for lists in runs], TEXT), known)
     least = coded.min(initial=0)
 
     ends = np.cumsum(lengths + 1) - 1
@@ -141,14 +144,12 @@ def _encode(held: list[tuple[pa.Array, Array]], start: int, known: pa.Array | No
     is_word[ends] = False
     codes[is_word] = coded
     if least == _MARKER:
-        row = start + np.searchsorted(ends, np.argmax(codes == _MARKER))
+        row = batch.start + np.searchsorted(ends, np.argmax(codes == _MARKER))
         raise DataError(
             f"sentences[{row}] has the word {START!r} or {END!r}: take it out, since the model "
             "marks the start and the end of each sentence itself."
         )
-    weights = None
-    if held[0][1] is not None:
-        weights = np.repeat(np.concatenate([part for _, part in held]), lengths + 1)
+    weights = None if batch.weights is None else np.repeat(batch.weights, lengths + 1)
     if least == _BLANK or not lengths.all():
         codes, weights = _keep(codes != _BLANK, codes, weights)
         is_word = codes != BOUNDARY

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 import conjugant as cj
-from conjugant.models import ngram_keys
+from conjugant.models import ngram_counts, ngram_keys
 from conjugant.models.ngram_counts import GramCounts
 from conjugant.models.reading import sentences, tokens
 
@@ -31,14 +31,18 @@ def test_counts_are_exact_at_any_order_and_batch_size(order, monkeypatch):
     assert as_counter(cj.exact(cj.NGram(order), "\n".join(text)).stats) == by_hand(text, order)
 
 
-def test_many_batches_do_not_cost_quadratic_work(monkeypatch):
-    merged, merge = [], GramCounts.merge
+@pytest.mark.parametrize("order", [2, 9])
+def test_a_stream_of_new_words_costs_linear_work(monkeypatch, order):
+    summed, real = [], GramCounts._sum
 
-    def counting(a, b):
-        merged.append(len(a.counts) + len(b.counts))
-        return merge(a, b)
+    def counting(parts):
+        summed.extend(len(part.counts) for part in parts)
+        return real(parts)
 
-    monkeypatch.setattr(GramCounts, "merge", counting)
-    parts = (cj.exact(cj.NGram(), [f"w{i}"]).stats for i in range(256))
-    assert len(GramCounts.total(parts, 2).counts) == 512
-    assert sum(merged) < 2 * 512 * 8  # one after another would be 512 × 128
+    monkeypatch.setattr(GramCounts, "_sum", counting)
+    monkeypatch.setattr(ngram_counts, "LEAST_GRAMS", 0)
+    monkeypatch.setattr(ngram_counts, "PART_GRAMS", 0)
+    text = [f"w{i} the the the" for i in range(256)]
+    counts = cj.stream(cj.NGram(order), ([sentence] for sentence in text)).stats
+    assert as_counter(counts) == by_hand(text, order)
+    assert sum(summed) < 5 * (5 * 256)  # merging pairs would be 8 times, and one by one 128

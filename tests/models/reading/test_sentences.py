@@ -19,7 +19,7 @@ WORDS = [line.split() for line in LINES]
 def read(text, **options):
     """The sentences that the batches hold, as lists of words."""
     found = [[]]
-    for batch in tokens.batches(text, 2, **options):
+    for batch in map(tokens.Batch.tokens, tokens.batches(text, 2, **options)):
         words = [None, "<unk>", *batch.words.to_pylist()]
         for code in batch.codes:
             found[-1].append(words[code]) if code else found.append([])
@@ -70,7 +70,7 @@ def test_text_is_consumed_in_bounded_batches(source, monkeypatch):
     monkeypatch.setattr(tokens, "BATCH", 2**10)
     lines = ["one two three\n"] * 10_000
     text = iter(lines) if source == "iterator" else io.StringIO("".join(lines))
-    first = next(tokens.batches(text, 3))
+    first = next(tokens.batches(text, 3)).tokens()
     assert len(first.codes) // 4 <= 10_000 - len(list(text)) < 300
 
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import conjugant as cj
-from conjugant.models.reading.states import LEAST_ROWS, states
+from conjugant.models.reading.states import states
 
 WORDS, INTEGERS = ["low", "a rather long label", None, "high"], [1999, 2005, None, 2000]
 FLAGS, SMALL = [True, False, True], [3, -1, 0]
@@ -35,7 +35,7 @@ def read(values, levels=None):
     return states(values, "x", levels, "states")
 
 
-@pytest.mark.parametrize("copies", [1, LEAST_ROWS])
+@pytest.mark.parametrize("copies", [1, 300])
 @pytest.mark.parametrize("name", CONTAINERS)
 def test_every_container_gives_the_same_states(name, copies):
     cells, hold = CONTAINERS[name]
@@ -43,7 +43,7 @@ def test_every_container_gives_the_same_states(name, copies):
     expected = sorted({cell for cell in cells if cell is not None})
     assert [(x, type(x)) for x in column.levels] == [(x, type(x)) for x in expected]
     assert [None if k < 0 else column.levels[k] for k in column.values] == cells * copies
-    assert column.values.itemsize == 1 or copies == 1
+    assert column.values.itemsize == 1
 
 
 def test_a_mask_is_a_gap_in_a_long_column():
@@ -51,12 +51,12 @@ def test_a_mask_is_a_gap_in_a_long_column():
     assert (column.levels, list(column.values[:3])) == ((0, 1), [0, 1, -1])
 
 
-def test_many_states_take_the_general_route():
+def test_many_states_take_wider_codes():
     np.testing.assert_array_equal(read(np.arange(3000) % 300).values, np.arange(3000) % 300)
 
 
 def test_declared_states_set_the_order_and_keep_the_unseen():
-    column = read(pl.Series(["b", "a"] * LEAST_ROWS), ("c", "b", "a"))
+    column = read(pl.Series(["b", "a"] * 300), ("c", "b", "a"))
     assert (column.levels, list(column.values[:2])) == (("c", "b", "a"), [1, 2])
 
 

@@ -1,0 +1,149 @@
+"""A column of labels as integer codes and its distinct values, by the quickest route for its type.
+
+Codes are of shape (rows,) and of any signed integer type, with -1 where a label is missing.
+"""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from conjugant.models.errors import DataError
+from conjugant.models.lazy import pa, pd
+from conjugant.models.parallel import over_rows
+from conjugant.models.reading.arrays import as_array, plain
+from conjugant.models.reading.frames import declared_levels, index_of, is_tabular
+from conjugant.models.types import Array, Levels
+
+#: The most labels whose codes fit a signed byte.
+BYTE = 127
+#: Hashing or searching for a string takes about as long as reading this many numbers.
+STRING_CELLS = 16
+
+Coded = tuple[Array, Levels]
+
+
+def positions(levels: Iterable[Any], among: Levels) -> Array:
+    """Where each of ``levels`` stands ``among`` others, or -1."""
+    place = {level: i for i, level in enumerate(among)}
+    return np.array([place.get(level, -1) for level in levels], dtype=np.intp)
+
+
+def recoded(codes: Array, place: Array) -> Array:
+    """``place[code]`` for each code but -1."""
+    if place.tolist() == list(range(len(place))):
+        return codes
+    if len(place) > BYTE or place.max() > BYTE:
+        return np.append(place, -1).take(codes)
+    table = place.astype(np.int8).tobytes().ljust(256, b"\xff")
+    return np.frombuffer(codes.astype(np.int8, copy=False).tobytes().translate(table), np.int8)
+
+
+def factorize(values: Any, name: str) -> Coded:
+    """The codes, and the labels that occur. Of a pandas categorical, all of its categories."""
+    if not is_tabular(values):
+        listed = isinstance(values, list | tuple)  # NumPy would turn [1, "a"] into two strings
+        array = np.array(values, dtype=object) if listed else as_array(values, name)
+        if array.ndim > 2 or array.shape[1:] not in ((), (1,)):
+            raise DataError(f"{name} has shape {array.shape}: it must be one label for each row.")
+        return _of_array(array.reshape(-1), name)
+    if hasattr(values, "to_physical"):
+        return _of_polars(values, name)
+    if hasattr(values, "dictionary_encode"):
+        return _of_arrow(values, name)
+    if index_of(values) is not None and (categories := declared_levels(values)) is not None:
+        return values.array.codes, categories
+    if getattr(getattr(values, "dtype", None), "storage", None) == "pyarrow":
+        return _of_arrow(pa.array(values), name)
+    return _of_array(values, name)
+
+
+def _of_array(values: Any, name: str) -> Coded:
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind in "biu" and len(values):
+        return _of_integers(np.asarray(values))
+    try:
+        codes, distinct = pd.factorize(values)
+    except TypeError:
+        raise DataError(f"{name} must be one label for each row, such as a string.") from None
+    return codes, tuple(map(plain, distinct) if distinct.dtype.kind in "OM" else distinct.tolist())
+
+
+def _of_integers(array: Array) -> Coded:
+    """Integers in a short range need no hashing: each is its distance from the least."""
+    least = np.minimum.reduce(array)
+    low, size = int(least), int(np.maximum.reduce(array)) - int(least) + 1
+    if size > max(len(array), BYTE):
+        codes, distinct = pd.factorize(array)
+        return codes, tuple(distinct.tolist())
+    codes = array.astype(np.int8 if size <= BYTE else np.intp, copy=False)
+    if low:
+        codes = codes - least.astype(codes.dtype)  # any overflow of the two casts cancels
+    if size <= BYTE:
+        text = codes.tobytes()
+        used = [code for code in range(size) if code in text]
+    else:
+        marks = np.zeros(size, bool)
+        marks[codes] = True
+        used = np.flatnonzero(marks).tolist()
+    if len(used) < size:
+        place = np.full(size, -1)
+        place[used] = range(len(used))
+        codes = recoded(codes, place)
+    return codes, tuple(map(bool if array.dtype == bool else int, [low + k for k in used]))
+
+
+def _of_polars(column: Any, name: str) -> Coded:
+    kind = str(column.dtype.base_type())
+    if kind in ("Categorical", "Enum") and len(column) and not column.null_count():
+        codes, used = _of_integers(column.to_physical().to_numpy())
+        if codes.itemsize == 1:
+            rows = map(codes.tobytes().index, range(len(used)))
+            return codes, tuple(column[row] for row in rows)
+    # The stream keeps Polars' own layout of strings, which to_arrow would copy.
+    return _of_arrow(pa.chunked_array(column) if kind == "String" else column.to_arrow(), name)
+
+
+def _of_arrow(column: Any, name: str) -> Coded:
+    column = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+    if not len(column):
+        return np.zeros(0, np.intp), ()
+    if pa.types.is_dictionary(column.type):
+        return _joined([_of_dictionary(chunk, name) for chunk in column.chunks if len(chunk)])
+    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
+
+        def work(start: int, stop: int) -> Coded:
+            coded = column[start:stop].dictionary_encode()
+            found = tuple(coded.chunks[-1].dictionary.to_pylist())
+            kind = np.int8 if len(found) <= BYTE else np.int32
+            parts = [_indices(chunk) for chunk in coded.chunks]
+            return np.concatenate(parts, dtype=kind, casting="unsafe"), found
+
+        return _joined(over_rows(work, len(column), STRING_CELLS * len(column)))
+    if (pa.types.is_integer(column.type) or column.type == pa.bool_()) and not column.null_count:
+        return _of_integers(column.to_numpy())
+    return _of_array(pd.arrays.ArrowExtensionArray(column), name)
+
+
+def _indices(coded: Any) -> Array:
+    indices = coded.indices
+    return (indices.cast(pa.int64()).fill_null(-1) if indices.null_count else indices).to_numpy()
+
+
+def _of_dictionary(coded: Any, name: str) -> Coded:
+    """A dictionary may list labels that no row has, and may list one twice."""
+    codes, used = _of_integers(_indices(coded))
+    entries = coded.dictionary
+    entries = entries.cast(pa.large_string()) if entries.type == pa.string_view() else entries
+    place, found = _of_arrow(entries.take(pa.array(used, mask=np.less(used, 0))), name)
+    return recoded(codes, place), found
+
+
+def _joined(parts: list[Coded]) -> Coded:
+    if len(parts) == 1:
+        return parts[0]
+    found = tuple(dict.fromkeys(chain.from_iterable(own for _, own in parts)))
+    place = {label: i for i, label in enumerate(found)}
+    runs = [recoded(codes, np.array([place[x] for x in own], np.intp)) for codes, own in parts]
+    return np.concatenate(runs), found
