@@ -1,6 +1,7 @@
 """The ``conjugant`` command: each model on real data, exact beside NUTS, with a verdict."""
 
 import argparse
+import gc
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -71,6 +72,7 @@ def describe(name: str, example: Example, report: "cj.Report") -> str:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     arguments = parse(argv)
+    gc.set_threshold(200_000)  # JAX's tracing would spend a sixth of the time collecting garbage
     cache_compilations()
     sections = []
     names = list(dict.fromkeys(arguments.models or EXAMPLES))

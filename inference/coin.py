@@ -76,7 +76,7 @@ class CoinPosterior(GroupedPosterior):
     def log_marginal(self) -> float:
         prior = Beta(self.model.alpha, self.model.beta)
         ways = self.stats.values[..., 2]
-        return np.sum(ways + self.beta.log_normaliser() - prior.log_normaliser())
+        return (ways + self.beta.log_normaliser() - prior.log_normaliser()).sum()
 
     def log_bayes_factor(self, null: Any) -> Any:
         """log p(data) − log p(data | θ = ``null``), which is also right at 0 and at 1."""

@@ -54,9 +54,10 @@ def compare(posteriors: Mapping[Any, Posterior]) -> "pd.DataFrame":
                 "their evidences have different arbitrary constants. Use the same kind of prior, "
                 "and an intercept in both or in neither."
             )
-    logs = pd.Series(evidence).sort_values(ascending=False, kind="stable")
-    factor, probability = np.exp(logs - logs.max()), special.softmax(logs)
-    return pd.DataFrame({"log_evidence": logs, "bayes_factor": factor, "probability": probability})
+    names = sorted(evidence, key=lambda name: -evidence[name])
+    logs = np.array([evidence[name] for name in names])
+    table = np.array([logs, np.exp(logs - logs[0]), special.softmax(logs)]).T
+    return pd.DataFrame(table, pd.Index(names), ["log_evidence", "bayes_factor", "probability"])
 
 
 def _same_data(a: dict[Any, Any], b: dict[Any, Any]) -> bool:

@@ -11,10 +11,14 @@ import numpy as np
 from conjugant.inference.families.joint import Family
 from conjugant.models.errors import DataError
 from conjugant.models.lazy import arviz, pd
+from conjugant.models.parallel import over_rows
+from conjugant.models.reading.arrays import require_room
 from conjugant.models.types import Sites
 
 #: For each site, the name and the labels of each of its axes.
 Axes: TypeAlias = dict[str, dict[str, Sequence[Any]]]
+#: About how many numbers one generator draws.
+RUN_CELLS = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +66,27 @@ class Labelled:
             leading = value.shape[: value.ndim - len(shape)]
             columns.append(value.reshape(*leading, math.prod(shape)))
         return np.concatenate(columns, axis=-1)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Sites:
+        """``n`` draws. Many are made in threads, in runs that each have their own generator.
+
+        The runs are the same for any number of threads, and so are the draws.
+        """
+        require_room(n * (size := self.size), "The draws", "Ask for fewer")
+        height = max(RUN_CELLS // max(size, 1), min(n // 8, 64), 1)
+        if n <= height:
+            return self.family.sample(n, rng)
+        seeds = rng.integers(2**63, size=(-(-n // height), 2))
+        draws = {site: np.empty((n, *shape)) for site, shape in self.shapes.items()}
+
+        def work(first: int, last: int) -> None:
+            for run in range(first, last):
+                start, own = run * height, np.random.default_rng(seeds[run])
+                for site, values in self.family.sample(min(height, n - start), own).items():
+                    draws[site][start : start + height] = values
+
+        over_rows(work, len(seeds), 4 * n * size)
+        return draws
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":
         marginals = self.family.marginals()

@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from conjugant.inference.labelling import Axes, Labelled
 from conjugant.models.base import Program
 from conjugant.models.errors import DataError, ImproperPosteriorError
 from conjugant.models.lazy import pd
-from conjugant.models.reading.arrays import floats, listing, require, require_room, whole
+from conjugant.models.reading.arrays import floats, listing, require, whole
 from conjugant.models.types import Array, Seed, Sites
 
 if TYPE_CHECKING:
@@ -179,15 +180,19 @@ class Posterior(ABC):
         self.require_density()
         return self.family.log_prob(read_sites(params, self.labelled.shapes, "params"))[()]
 
+    @cached_property
+    def _log_marginal(self) -> float:
+        return self.log_marginal()
+
     def log_evidence(self) -> float:
         """The log marginal likelihood, log p(data). It needs a proper prior."""
         self.require_proper_prior()
-        return np.float64(self.log_marginal())
+        return np.float64(self._log_marginal)
 
     def score(self, *data: Any, **options: Any) -> float:
         """The joint log density of held-out data, log p(data | the data of this posterior)."""
         self.require_density()
-        before = self.log_marginal()
+        before = self._log_marginal
         after = self.with_stats(self.stats.merge(self.statistics_of(*data, **options)))
         if after.labelled.shapes != self.labelled.shapes:
             raise DataError(
@@ -198,8 +203,7 @@ class Posterior(ABC):
 
     def sample(self, n: int, seed: Seed = None) -> Sites:
         """``n`` independent draws of each site, of shape (n, ...)."""
-        require_room(whole(n, "n") * self.labelled.size, "The draws", "Ask for fewer")
-        return self.family.sample(n, np.random.default_rng(seed))
+        return self.labelled.sample(whole(n, "n"), np.random.default_rng(seed))
 
     def to_arviz(self, draws: int = 1000, chains: int = 4, seed: Seed = 0) -> Any:
         """Independent draws as an ArviZ DataTree."""

@@ -5,11 +5,10 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
@@ -49,7 +48,7 @@ def over_rows(work: Callable[[int, int], T], rows: int, cells: int) -> list[T]:
     first, *others = pairwise(rows * i // threads for i in range(threads + 1))
     try:
         with _blas().limit(limits=1), ThreadPoolExecutor(len(others)) as pool:
-            pending = [pool.submit(copy_context().run, work, *span) for span in others]
+            pending = [pool.submit(copy_context().run, partial(work, *span)) for span in others]
             return [work(*first), *(future.result() for future in pending)]
     finally:
         _busy.release()
@@ -66,24 +65,4 @@ def over_blocks(work: Callable[[slice], None], rows: int, width: int) -> None:
             work(slice(first, min(first + height, stop)))
 
     over_rows(run, rows, rows * width)
-    return None
-
-
-def over_draws(
-    work: Callable[[slice, np.random.Generator], None], n: int, width: int, rng: np.random.Generator
-) -> None:
-    """``work(span, rng)`` on runs that cover ``n`` draws of ``width`` cells, in threads.
-
-    Each run has its own generator, so the draws do not depend on the number of threads.
-    """
-    height = max(4 * BLOCK_CELLS // width, 1)
-    if n <= height:
-        return work(slice(0, n), rng)
-    seeds = rng.integers(2**63, size=(-(-n // height), 2))
-
-    def run(first: int, last: int) -> None:
-        for i in range(first, last):
-            work(slice(i * height, min((i + 1) * height, n)), np.random.default_rng(seeds[i]))
-
-    over_rows(run, len(seeds), n * width)
     return None

@@ -17,7 +17,7 @@ STRENGTHS = np.logspace(-10, 6, 65)
 
 def _on_slopes(root: Array, intercept: bool) -> LinearPrior:
     p = len(root) + intercept
-    root = np.pad(root, [(0, 0), (1, 0)]) if intercept else lower_root(root)
+    root = np.concatenate([np.zeros((p - 1, 1)), root], axis=1) if intercept else lower_root(root)
     return LinearPrior(root, np.zeros(p), 0.0, None)
 
 
@@ -88,17 +88,17 @@ def _best_strength(
     if not c2.any():
         return n
 
-    def evidence(strength: float) -> tuple[float, float]:
-        """Twice the log evidence, and its derivative in log λ."""
-        h = strength / (strength + s**2)
-        S, rate = residual + h @ c2, (h * (1 - h)) @ c2
-        fit, slope = (df * np.log(S), df / S) if sigma is None else (S / sigma**2, 1 / sigma**2)
-        return np.log(h).sum() - fit, (1 - h).sum() - slope * rate
+    def slope(strength: Array) -> Array:
+        """The derivative of twice the log evidence in log λ."""
+        h = strength / (strength + s2)
+        rest, precision = 1 - h, df / (residual + h.dot(c2)) if sigma is None else sigma**-2
+        return np.add.reduce(rest, -1) - (h * rest).dot(c2) * precision
 
-    grid = n * STRENGTHS
-    values, slopes = np.transpose([evidence(strength) for strength in grid])
-    best = int(np.argmax(values))
+    grid, s2 = n * STRENGTHS, s**2
+    h = grid[:, None] / (grid[:, None] + s2)
+    S, slopes = residual + h @ c2, slope(grid[:, None])
+    best = np.argmax(np.log(h).sum(axis=1) - (df * np.log(S) if sigma is None else S / sigma**2))
     left = best if slopes[best] > 0 else best - 1
     if not (0 <= left < len(grid) - 1 and slopes[left] > 0 > slopes[left + 1]):
         return float(grid[best])
-    return brentq(lambda x: evidence(x)[1], grid[left], grid[left + 1], xtol=1e-300)
+    return brentq(slope, grid[left], grid[left + 1], xtol=1e-300)

@@ -1,3 +1,4 @@
+import gc
 import importlib
 import json
 import os
@@ -12,6 +13,7 @@ os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1]
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 os.environ.setdefault("MPLBACKEND", "Agg")
 
+gc.set_threshold(200_000)  # tracing makes many objects
 importlib.import_module("numpyro")  # before any test imports ArviZ: see models/lazy.py
 
 settings.register_profile(
@@ -54,3 +56,10 @@ def textbook(reference):
 
     cases = json.loads((reference / "textbook.json").read_text())["cases"]
     return {case["id"]: load(case) for case in cases}
+
+
+@pytest.fixture
+def threads(monkeypatch):
+    """Three threads, even for small inputs."""
+    monkeypatch.setattr("conjugant.models.parallel.CELLS_PER_THREAD", 100)
+    monkeypatch.setattr("conjugant.models.parallel.cores", lambda: 3)

@@ -125,8 +125,7 @@ def comparisons():
 def races(scale=1.0):
     rng, groups = np.random.default_rng(0), max(int(100_000 * scale), 3)
     yield from fits(rng, 100, 3, 1.0)
-    # One pass of NumPy or pandas over the rows, with no checks, is a floor rather than a peer.
-    yield from fits(rng, int(10_000_000 * scale), groups, None)
+    yield from fits(rng, int(10_000_000 * scale), groups, 2.0)
     yield from comparisons()
     trials = rng.integers(500, 5000, groups)
     heads = rng.binomial(trials, rng.beta(20, 380, groups))

@@ -58,6 +58,13 @@ def fits():
     yield against_intervals("100 × 5", *small, 1)
     peer = {"BayesianRidge": lambda: BayesianRidge().fit(*small)}
     yield Race("fit, 100 × 5", lambda: fit(*small), peer)
+    for (X, y), target in (small, 1), (data(200_000, 50), 2):
+        yield Race(
+            f"fit with a ridge tuned by its evidence, {len(X):,} × {X.shape[1]}",
+            lambda X=X, y=y: cj.exact(cj.LinearRegression(prior=cj.Ridge()), X, y).mean(),
+            {"BayesianRidge": lambda X=X, y=y: BayesianRidge().fit(X, y)},
+            target,
+        )
     yield against_intervals("10,000 × 30", *data(10_000, 30), 2)
     for rows, columns in (10**6, 10), (10**6, 100), (10**5, 1000):
         name, (X, y) = f"{rows:,} × {columns:,}", data(rows, columns)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from conjugant.inference.families.repeats import betaln, inverse_cdf
 from conjugant.inference.families.univariate import Distribution, quietly
 from conjugant.models.reading.arrays import some
 from conjugant.models.types import Array
@@ -58,7 +59,7 @@ class StudentT(Distribution):
         return np.select([self.scale == 0, self.df > 2, self.df > 1], [0, sd, np.inf], np.nan)
 
     def _quantile(self, q: Array) -> Array:
-        t = np.where(q == 0, -np.inf, special.stdtrit(self.df, q))
+        t = np.where(q == 0, -np.inf, inverse_cdf(special.stdtrit, q, self.df))
         return self.loc + np.where(self.scale == 0, 0, self.scale * t)
 
     def _cdf(self, x: Array) -> Array:
@@ -90,7 +91,7 @@ class Beta(Distribution):
         return 0.0, 1.0
 
     def log_normaliser(self) -> Array:
-        return special.betaln(self.a, self.b)
+        return betaln(self.a, self.b)
 
     def mode(self) -> Array:
         return dirichlet_mode(np.stack(np.broadcast_arrays(self.a, self.b), axis=-1))[..., 0][()]
@@ -103,7 +104,7 @@ class Beta(Distribution):
         return np.sqrt((self.a / total) * (self.b / total) / (total + 1))
 
     def _quantile(self, q: Array) -> Array:
-        return np.where(self.b == 0, 1.0, special.betaincinv(self.a, self.b, q))
+        return np.where(self.b == 0, 1.0, inverse_cdf(special.betaincinv, q, self.a, self.b))
 
     def _cdf(self, x: Array) -> Array:
         return special.betainc(self.a, self.b, x)
@@ -161,7 +162,7 @@ class InverseGamma(Distribution):
         return np.select([self.b == 0, absent], [0, np.inf], value / divisor)
 
     def _quantile(self, q: Array) -> Array:
-        return np.where(self.b == 0, 0, self.b / special.gammainccinv(self.a, q))
+        return np.where(self.b == 0, 0, self.b / inverse_cdf(special.gammainccinv, q, self.a))
 
     def cdf(self, y: Any) -> Array:
         return np.where(self.b == 0, self._values(y) >= 0, super().cdf(y))[()]

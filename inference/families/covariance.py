@@ -17,7 +17,6 @@ from scipy import special
 
 from conjugant.inference.families.continuous import InverseGamma, StudentT
 from conjugant.inference.families.univariate import TINY, Distribution, EntryOf
-from conjugant.models.parallel import over_draws
 from conjugant.models.types import Array
 
 #: A quantile depends on the entry through ρ alone. Past this many values of ρ it is interpolated.
@@ -41,27 +40,16 @@ def bartlett_shapes(df: float, d: int) -> Array:
     return (df - d + 1 + np.arange(d)) / 2
 
 
-def inverse_wishart(df: float, L: Array, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Draws Σ (n, d, d) from InverseWishart(df, LLᵀ), and one draw (n, d) from each Normal(0, Σ).
-
-    Σ = CCᵀ, where C = L A⁻¹ and A is Bartlett's lower-triangular factor.
-    """
+def inverse_wishart_factors(df: float, L: Array, n: int, rng: np.random.Generator) -> Array:
+    """Lower factors C = L A⁻¹, (n, d, d), of draws from InverseWishart(df, LLᵀ)."""
     d = len(L)
-    cov, noise, row_starts = np.empty((n, d, d)), np.empty((n, d, 1)), np.arange(d).cumsum()[:-1]
-
-    def work(span: slice, rng: np.random.Generator) -> None:
-        k = span.stop - span.start
-        below = rng.standard_normal((d * (d - 1) // 2, k))
-        chi2 = 2 * rng.standard_gamma(bartlett_shapes(df, d)[:, None], (d, k))
-        diagonal, C = np.sqrt(np.maximum(chi2, TINY)), np.zeros((d, d, k))
-        for j in reversed(range(d)):  # substitution in C A = L, for k draws at once
-            known = np.einsum("ikn,kn->in", C[j:, j + 1 :], below[row_starts[j:] + j])
-            np.divide(L[j:, j, None] - known, diagonal[j], out=C[j:, j])
-        C = np.ascontiguousarray(C.transpose(2, 0, 1))
-        cov[span], noise[span] = square(C), C @ rng.standard_normal((k, d, 1))
-
-    over_draws(work, n, min(d * d, 4096), rng)
-    return cov, noise[..., 0]
+    below, row_starts = rng.standard_normal((d * (d - 1) // 2, n)), np.arange(d).cumsum()[:-1]
+    chi2 = 2 * rng.standard_gamma(bartlett_shapes(df, d)[:, None], (d, n))
+    diagonal, C = np.sqrt(np.maximum(chi2, TINY)), np.zeros((d, d, n))
+    for j in reversed(range(d)):  # substitution in C A = L, for all the draws at once
+        known = np.einsum("ikn,kn->in", C[j:, j + 1 :], below[row_starts[j:] + j])
+        np.divide(L[j:, j, None] - known, diagonal[j], out=C[j:, j])
+    return np.ascontiguousarray(C.transpose(2, 0, 1))
 
 
 @dataclass(frozen=True)
@@ -250,4 +238,4 @@ class InverseWishartEntries(Distribution):
 
     def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
         factor = np.linalg.cholesky(self.scale)
-        return inverse_wishart(self.df, factor, size[0], rng)[0]
+        return square(inverse_wishart_factors(self.df, factor, size[0], rng))

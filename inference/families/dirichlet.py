@@ -7,13 +7,14 @@ from scipy import special
 
 from conjugant.inference.families.continuous import Beta, dirichlet_mode
 from conjugant.inference.families.joint import Family, total
+from conjugant.inference.families.repeats import gammaln
 from conjugant.inference.families.univariate import TINY, Distribution, quietly
 from conjugant.models.types import Array, Sites
 
 
 def log_beta(alpha: Array) -> Array:
     """log B(α) = Σ log Γ(αₖ) − log Γ(Σ αₖ), over the last axis."""
-    return special.gammaln(alpha).sum(axis=-1) - special.gammaln(alpha.sum(axis=-1))
+    return gammaln(alpha).sum(axis=-1) - gammaln(alpha.sum(axis=-1))
 
 
 @quietly

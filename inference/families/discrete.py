@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy import special
 
+from conjugant.inference.families.repeats import betaln
 from conjugant.inference.families.univariate import Distribution, quietly
 from conjugant.models.errors import DataError
 from conjugant.models.reading.arrays import require_room
@@ -15,7 +15,7 @@ from conjugant.models.types import Array, Levels, Seed
 
 
 def log_choose(n: Array, k: Array) -> Array:
-    return -np.log1p(n) - special.betaln(n - k + 1, k + 1)
+    return -np.log1p(n) - betaln(n - k + 1, k + 1)
 
 
 def level_at(levels: Levels, position: Array) -> Array:
@@ -81,9 +81,7 @@ class BetaBinomial(Distribution):
         return np.where(x >= self.trials, 0, _at(onward / onward[..., :1], np.floor(x) + 1))
 
     def _log_prob(self, x: Array) -> Array:
-        ratio = special.betaln(self.a + x, self.b + self.trials - x) - special.betaln(
-            self.a, self.b
-        )
+        ratio = betaln(self.a + x, self.b + self.trials - x) - betaln(self.a, self.b)
         possible = (x >= 0) & (x <= self.trials) & (x == np.floor(x))
         return np.where(possible, log_choose(self.trials, x) + ratio, -np.inf)
 

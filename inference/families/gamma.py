@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from conjugant.inference.families.continuous import InverseGamma
+from conjugant.inference.families.repeats import inverse_cdf
 from conjugant.inference.families.univariate import Distribution
 from conjugant.models.types import Array
 
@@ -34,7 +35,7 @@ class Gamma(Distribution):
         return np.sqrt(self.a) / self.b
 
     def _quantile(self, q: Array) -> Array:
-        return special.gammaincinv(self.a, q) / self.b
+        return inverse_cdf(special.gammaincinv, q, self.a) / self.b
 
     def _cdf(self, x: Array) -> Array:
         return special.gammainc(self.a, self.b * x)

@@ -11,7 +11,7 @@ from conjugant.inference.families.continuous import InverseGamma, StudentT
 from conjugant.inference.families.covariance import (
     InverseWishartEntries,
     bartlett_shapes,
-    inverse_wishart,
+    inverse_wishart_factors,
     solve_lower,
     square,
 )
@@ -132,9 +132,10 @@ class GaussianWishart(Family):
 
     @quietly
     def sample(self, n: int, rng: np.random.Generator) -> Sites:
-        cov, noise = inverse_wishart(self.df, self.factor, n, rng)
+        C = inverse_wishart_factors(self.df, self.factor, n, rng)
+        noise = (C @ rng.standard_normal((n, len(self.root), 1)))[..., 0]
         mu = self.location + noise / np.sqrt(self.precision)
-        return {self.site: mu, self.covariance_site: cov}
+        return {self.site: mu, self.covariance_site: square(C)}
 
     def scores(self, draws: Sites) -> Sites:
         """Bartlett's decomposition: for Σ = CCᵀ, the entries of A = C⁻¹L are independent.

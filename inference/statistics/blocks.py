@@ -59,8 +59,8 @@ class Blocks:
         self.widest = widths.index(max(widths))
         self.left, self.right = (1 + sum(widths[: self.widest + past]) for past in (0, 1))
         some: Array = slice(None, None, 1 + self.count // 256)
-        if self.weights is not None:
-            counted = np.flatnonzero(self.weights)
+        if self.weights is not None and not self.weights[some].all():
+            counted = np.flatnonzero(self.weights > 0)
             some = counted[:: 1 + len(counted) // 256]
         sample = np.concatenate([dense(part[some]) for part in self.parts], axis=1, dtype=float)
         self.shift = rough_mean(sample, weights[some])

@@ -15,7 +15,7 @@ from conjugant.models.types import Array, Levels
 
 def spread(values: Array, axis: int, old: Levels | None, new: Levels | None) -> Array:
     """``values``, labelled ``old`` along an axis, among zeros that are labelled ``new``."""
-    if old is None or new is None or old == new:
+    if old is None or new is None or old is new or old == new:
         return values
     shape = (*values.shape[:axis], len(new), *values.shape[axis + 1 :])
     require_room(np.prod(shape, dtype=float), "The merged table", "Use fewer levels")
@@ -26,7 +26,7 @@ def spread(values: Array, axis: int, old: Levels | None, new: Levels | None) -> 
 
 def tally(codes: Array, size: int, weights: Array) -> Array:
     """The total weight (size,) of each code."""
-    return np.bincount(codes, None if is_unit(weights) else weights, size).astype(float)
+    return np.bincount(codes, None if is_unit(weights) else weights, size).astype(float, copy=False)
 
 
 @dataclass(frozen=True, eq=False)

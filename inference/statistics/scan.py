@@ -20,7 +20,8 @@ from conjugant.models.reading.arrays import dense, is_sparse
 from conjugant.models.reading.columns import is_unit
 from conjugant.models.types import Array
 
-SMALL_CELLS = 2**12
+#: Below about this many operations, one QR costs less than setting up blocks.
+SMALL_WORK = 2**18
 #: The largest condition numbers, of T with unit columns, for routes 1 and 2. Both keep 10 digits.
 GRAM_LIMIT, TWO_PASS_LIMIT = 200, 1e6
 
@@ -31,7 +32,7 @@ def scan(parts: Sequence[Array], weights: Array) -> Moments:
     n = np.float64(len(weights) if unit else weights.sum())
     if not n:
         return Moments.empty(m)
-    if max(len(weights), m) * (m + 1) > SMALL_CELLS:
+    if max(len(weights), m) * (m + 1) * (m + 16) > SMALL_WORK:
         rows = Blocks(parts, weights)
         shift, T = rows.shift, _factorise(rows)
     else:

@@ -82,16 +82,18 @@ def _of_integers(array: Array) -> Coded:
         codes = codes - least.astype(codes.dtype)  # any overflow of the two casts cancels
     if size <= BYTE:
         text = codes.tobytes()
-        used = [code for code in range(size) if code in text]
+        used: Array = [code for code in range(size) if code in text]
+        found = list(map(type(least.item()), [low + code for code in used]))
     else:
         marks = np.zeros(size, bool)
         marks[codes] = True
-        used = np.flatnonzero(marks).tolist()
+        used = np.flatnonzero(marks)
+        found = (used.astype(array.dtype) + least).tolist()
     if len(used) < size:
         place = np.full(size, -1)
-        place[used] = range(len(used))
+        place[used] = np.arange(len(used))
         codes = recoded(codes, place)
-    return codes, tuple(map(bool if array.dtype == bool else int, [low + k for k in used]))
+    return codes, tuple(found)
 
 
 def _of_polars(column: Any, name: str) -> Coded:
@@ -136,7 +138,7 @@ def _of_dictionary(coded: Any, name: str) -> Coded:
     codes, used = _of_integers(_indices(coded))
     entries = coded.dictionary
     entries = entries.cast(pa.large_string()) if entries.type == pa.string_view() else entries
-    place, found = _of_arrow(entries.take(pa.array(used, mask=np.less(used, 0))), name)
+    place, found = _of_arrow(entries.take(pa.array(used, mask=np.array(used) < 0)), name)
     return recoded(codes, place), found
 
 

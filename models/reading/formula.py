@@ -21,6 +21,8 @@ from conjugant.models.reading.labels import UnknownLabelError, declare, encode
 from conjugant.models.reading.syntax import Syntax, parse
 from conjugant.models.types import Array, Levels, Missing
 
+#: What pandas calls a column of objects that are all numbers.
+NUMBER_TYPES = "floating", "integer", "mixed-integer-float", "decimal"
 #: A cell that begins as a number does: 12, -1,5, $3, (40), <0.1, 12 kg.
 NUMERIC_LOOKING = re.compile(r"""[\s'"=~<>(+\-−$€£¥]*(?:[A-Z]{3}\s)?[.,]?\d""")
 
@@ -121,6 +123,9 @@ def _known_labels(values: Any, name: str, levels: Levels) -> Column:
 def _text_column(values: Any, name: str) -> Column:
     """Labels, unless they look like numbers that a reader took for text."""
 
+    if frames.index_of(values) is not None and pd.api.types.infer_dtype(values) in NUMBER_TYPES:
+        return vector(values, name)  # which saves sorting them as labels first
+
     def vet(codes: Array, found: Levels) -> None:
         some = found[:1000]
         if 2 * sum(not isinstance(x, str) or bool(NUMERIC_LOOKING.match(x)) for x in some) < len(
@@ -176,6 +181,10 @@ def _categorical(
 
 def _materialise(side: Any, frame: Any, state: dict[str, Any]) -> tuple[Array, Levels]:
     """One side's columns and their names. ``state`` gains what its transforms learn."""
+    terms = [term.factors for term in side if term != "1"]
+    plain = [f[0].expr for f in terms if len(f) == 1 and f[0].eval_method.value == "lookup"]
+    if 0 < len(plain) == len(terms) and all(frame[name].dtype == float for name in plain):
+        return np.array([frame[name].to_numpy() for name in plain]).T, tuple(plain)
     spec = ModelSpec(side, na_action="ignore", output="pandas", transform_state=state)
     try:
         with np.errstate(all="ignore"):  # the check below names the cell

@@ -1,7 +1,7 @@
 """Labels (classes, groups, faces, states) as integer codes into a tuple of levels."""
 
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,8 @@ def sort_levels(levels: Iterable[Any], name: str) -> Levels:
 
 def union(first: Levels, second: Levels, name: str) -> Levels:
     """The levels that one reading of both sets of rows would have found."""
+    if first == second:
+        return first
     known = set(first)
     if known.issuperset(second):
         return first
@@ -95,6 +97,8 @@ def encode(
     return codes.astype(kind, copy=False), levels, declared is not None
 
 
-def _written(labels: Iterable[Any]) -> list[Any]:
+def _written(labels: Sequence[Any]) -> Sequence[Any]:
     """Without the empty cells of a text column, which are missing values."""
+    if set(map(type, labels)) == {int}:
+        return labels
     return [x for x in labels if not isinstance(x, str) or x.strip()]

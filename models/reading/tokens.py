@@ -77,7 +77,8 @@ def batches(
 ) -> Iterator[Batch]:
     """The text, in batches of bounded size."""
     lists: list[pa.Array] = []
-    parts, size, start = [], 0, 0
+    parts: list[Array] = []
+    size = start = 0
 
     def batch() -> Batch:
         joined = None if weights is None else np.concatenate(parts)

@@ -214,3 +214,18 @@ def test_a_text_of_many_batches_is_checked_on_its_counts(monkeypatch):
     monkeypatch.setattr(tokens, "BATCH", 2**12)
     assert cj.NGram(2).read(TEXT).tokens is None
     assert cj.check(cj.NGram(2), TEXT, max_parameters=48).verdict == "agree"
+
+
+@pytest.mark.parametrize("length", [1, 200])
+def test_perplexity_in_threads_is_the_mean_of_each_words_probability(rng, threads, length):
+    def text(n):
+        return [" ".join(f"w{k}" for k in rng.zipf(1.3, rng.integers(6))) for _ in range(n)]
+
+    post, held_out = cj.exact(cj.NGram(3), text(300)), ["w1 <unk> new", *text(length)]
+    weights, logs = rng.integers(1, 4, len(held_out)), []
+    for words, weight in zip(map(str.split, held_out), weights, strict=True):
+        ends = [*words, "</s>"] if words else []
+        logs += int(weight) * [np.log(post.prob(word, words[:i])) for i, word in enumerate(ends)]
+    assert post.perplexity(held_out, weights=weights) == pytest.approx(np.exp(-np.mean(logs)))
+    with pytest.raises(cj.DataError, match=rf"sentences\[{length + 1}\] has the word"):
+        post.perplexity([*held_out, "w1 <s>"])

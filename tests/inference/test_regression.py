@@ -190,16 +190,20 @@ def test_a_large_offset_costs_no_digits():
 
 @pytest.mark.parametrize("route", ["one fit", "batches of 5", "many copies"])
 @pytest.mark.parametrize("name", NIST.split())
-def test_nist_regressions_keep_their_digits_in_any_row_order(reference, rng, name, route):
+def test_nist_regressions_keep_their_digits_in_any_row_order(
+    reference, rng, name, route, monkeypatch
+):
     case = json.loads((reference / "nist/certified.json").read_text())["linear"][name]
     frame = pd.read_csv(reference / "nist" / case["file"], dtype=str)
     X, y = frame[case["predictors"]].to_numpy(float), frame["y"].to_numpy(float)
     X = X ** np.arange(1, case["degree"] + 1) if case["degree"] else X
     model, digits = cj.LinearRegression(intercept=case["intercept"]), 5 if name == "Wampler5" else 6
+    if route not in ("one fit", "batches of 5"):
+        monkeypatch.setattr("conjugant.inference.statistics.scan.SMALL_WORK", 0)
     for order in [np.arange(len(y)), *(rng.permutation(len(y)) for _ in range(10))]:
         if route == "batches of 5":
             post = cj.stream(model, ((X[i], y[i]) for i in np.split(order, range(5, len(y), 5))))
-        else:  # enough copies to take the blocked pass
+        else:
             rows = np.tile(order, copies := 1 if route == "one fit" else 256)
             post = cj.exact(model, X[rows], y[rows], weights=np.full(len(rows), 1 / copies))
         w = post.marginal("w")

@@ -17,6 +17,7 @@ def routes(monkeypatch):
     monkeypatch.setattr(parallel, "CELLS_PER_THREAD", 1000)
     monkeypatch.setattr(parallel, "cores", lambda: 3)
     monkeypatch.setattr(module, "BLOCK_CELLS", 1000)
+    monkeypatch.setattr("conjugant.inference.statistics.scan.SMALL_WORK", 0)
     for name in ("gram", "sparse_gram", "householder"):
         real = getattr(module.Blocks, name)
         monkeypatch.setattr(
@@ -61,8 +62,28 @@ def test_sparse_columns_are_filled_in_only_if_they_must_be_centred(rng, routes, 
     assert routes == route
 
 
+@pytest.mark.parametrize("small_kernels", [False, True])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("widths", [(1,), (5, 1), (2, 14, 0, 3), (1, 70)])
+def test_blocks_of_any_layout_give_the_same_moments(
+    rng, routes, monkeypatch, widths, order, small_kernels
+):
+    monkeypatch.setattr(module, "has_small_kernels", lambda: small_kernels)
+    monkeypatch.setattr(module, "FOLD", 16)
+    parts = [np.asarray(rng.normal(9, size=(1003, k)), np.float32, order) for k in widths]
+    assert_moments(scan(parts, unit_weights(1003)), np.hstack(parts), np.ones(1003), 1e-12)
+    assert routes == ["gram"]
+
+
+@pytest.mark.parametrize("rows", [50, 50_000])
+def test_rows_of_weight_zero_cost_no_digits(rng, rows):
+    Z, weights = rng.normal(3, size=(rows, 2)), (np.arange(rows) % 7 == 3).astype(float)
+    Z[weights == 0] = 1e150
+    assert_moments(scan([Z], weights), Z[3::7], weights[3::7], 1e-12)
+
+
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
-def test_squares_that_leave_the_range_of_floats_do_no_harm(rng, unit):
+def test_squares_that_leave_the_range_of_floats_do_no_harm(rng, routes, unit):
     Z = rng.normal(3, size=(5000, 2))
     scaled, plain = (scan([k * Z], unit_weights(5000)) for k in (unit, 1))
     np.testing.assert_allclose(np.abs(scaled.root) / unit, np.abs(plain.root), rtol=1e-9)

@@ -1,5 +1,6 @@
 import io
 
+import formulaic
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -169,3 +170,12 @@ def test_learnt_transforms_count_a_weighted_row_as_its_copies(birds, rng):
     pd.testing.assert_frame_equal(
         cj.exact(model, birds, weights=weights).summary(), copies.summary()
     )
+
+
+@pytest.mark.parametrize("kind", [float, object])
+def test_plain_columns_are_those_that_formulaic_gives(rng, kind):
+    frame = pd.DataFrame(rng.normal(size=(9, 3)), columns=["b c", "a", "y"])
+    expected = formulaic.model_matrix("y ~ `b c` + a - 1", frame)
+    rows = cj.LinearRegression("y ~ `b c` + a").read(frame.astype(kind))
+    assert rows.names == tuple(expected.rhs.columns)
+    np.testing.assert_array_equal(np.c_[rows.X, rows.y], np.c_[expected.rhs, expected.lhs])

@@ -1,0 +1,17 @@
+import numpy as np
+import pytest
+
+import conjugant as cj
+from conjugant.inference import labelling
+from conjugant.models import parallel
+
+
+@pytest.mark.parametrize("model", [cj.MultivariateNormal(), cj.Normal()])
+def test_draws_made_in_runs_are_right_and_ignore_the_threads(rng, monkeypatch, threads, model):
+    monkeypatch.setattr(labelling, "RUN_CELLS", 1000)
+    post = cj.exact(model, rng.normal(size=(20, 1 if model == cj.Normal() else 3)))
+    draws = post.sample(8004, seed=1)
+    assert len(np.unique(draws["mu"])) == draws["mu"].size
+    cj.testing.assert_agrees(post, {k: x.reshape(4, -1, *x.shape[1:]) for k, x in draws.items()})
+    monkeypatch.setattr(parallel, "cores", lambda: 1)
+    np.testing.assert_equal(post.sample(8004, seed=1), draws)
