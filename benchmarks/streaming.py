@@ -27,6 +27,24 @@ def sentences(rng):
     return [" ".join(sentence) for sentence in words]
 
 
+def documents(rng):
+    return sentences(rng), rng.integers(5, size=ROWS // 10)
+
+
+def streams(model, batches, length):
+    """The seconds of one stream of ``length`` batches.
+
+    Short streams are timed together, so that noise weighs on every length alike.
+    """
+    times = 200 // length
+
+    def run():
+        for _ in range(times):
+            cj.stream(model, islice(cycle(batches), length))
+
+    return best(run, budget=1)[0] / times
+
+
 def models():
     """Each model, with a function that makes one batch."""
     yield cj.Coin(), lambda rng: rng.integers(2, size=ROWS)
@@ -36,6 +54,7 @@ def models():
     yield cj.MultivariateNormal(), lambda rng: rng.standard_normal((ROWS, 5))
     yield cj.LinearRegression(), regression_batch
     yield cj.NaiveBayes(), lambda rng: (rng.random((ROWS, 20)) < 0.3, rng.integers(5, size=ROWS))
+    yield cj.NaiveBayes("multinomial"), documents
     yield cj.NGram(3), sentences
     network = cj.BayesianNetwork({"a": [], "b": ["a"], "c": ["a", "b"]})
     yield network, lambda rng: {node: rng.integers(3, size=ROWS) for node in "abc"}
@@ -52,13 +71,11 @@ def main():
     met = peak < 1
     for model, batch in models():
         # Text is new in every batch, so that its tables grow. Numbers repeat, to bound memory.
-        batches = [batch(rng) for _ in range(200 if batch is sentences else 20)]
-        few, many = (
-            best(lambda n=n, m=model, b=batches: cj.stream(m, islice(cycle(b), n)))[0]
-            for n in (20, 200)
-        )
+        batches = [batch(rng) for _ in range(200 if batch in (sentences, documents) else 20)]
+        few, many = (streams(model, batches, length) for length in (20, 200))
         met &= many <= 12 * few
-        print(f"{type(model).__name__}: 10⁶ rows {few:.3f} s, 10⁷ {many:.3f} s, {many / few:.1f}×")
+        name = type(model).__name__ + " of text" * (batch is documents)
+        print(f"{name}: 10⁶ rows {few:.4f} s, 10⁷ {many:.4f} s, {many / few:.1f}×")
     return 0 if met else 1
 
 

@@ -1,6 +1,6 @@
 """Posteriors of Dask collections: the same statistics, reduced as a tree by Dask's scheduler."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import reduce
 from typing import Any
 
@@ -20,6 +20,8 @@ def exact_on_dask(model: Model, data: tuple[Any, ...], options: dict[str, Any]) 
     """``cj.exact`` where the rows are in Dask arrays, frames or bags."""
     arguments: dict[Any, Any] = dict(enumerate(data)) | options
     parts = _partitions({k: v for k, v in arguments.items() if dask.is_dask_collection(v)})
+    if type(model).__module__.startswith("conjugant.models."):  # a function may take constants
+        _refuse_rows({k: v for k, v in arguments.items() if k not in parts})
     shared = dask.delayed({k: v for k, v in arguments.items() if k not in parts}, traverse=False)
     rows = list(enumerate(zip(*parts.values(), strict=True)))
     # The first partition with rows fixes the columns and a formula's encoding for the others.
@@ -32,6 +34,20 @@ def exact_on_dask(model: Model, data: tuple[Any, ...], options: dict[str, Any]) 
     while len(level) > 1:  # neighbours merge in order, so a series keeps its windows
         level = [dask.delayed(_merge)(*level[i : i + FAN_IN]) for i in range(0, len(level), FAN_IN)]
     return level[0].compute()
+
+
+def _refuse_rows(in_memory: dict[Any, Any]) -> None:
+    """Every partition gets the whole of these arguments, so none may have rows."""
+    for key, value in in_memory.items():
+        names = key == "exog" and isinstance(value, list | tuple) and set(map(type, value)) == {str}
+        if getattr(value, "shape", isinstance(value, Collection)) and not (
+            names or isinstance(value, str)
+        ):
+            raise DataError(
+                f"{key if isinstance(key, str) else f'Data argument {key + 1}'} is in memory, but "
+                "other rows are in Dask: make it a Dask collection too, as with "
+                "dask.array.from_array."
+            )
 
 
 def _partitions(collections: dict[Any, Any]) -> dict[Any, list[Any]]:

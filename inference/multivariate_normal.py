@@ -18,7 +18,7 @@ import numpy as np
 from conjugant.inference.families.covariance import square
 from conjugant.inference.families.gaussian import LOG_2PI, GaussianLinear, invert_upper, log_det
 from conjugant.inference.families.multivariate_t import MultivariateStudentT
-from conjugant.inference.families.univariate import EPSILON, Distribution
+from conjugant.inference.families.univariate import EPSILON, Distribution, quietly
 from conjugant.inference.families.wishart import GaussianWishart, pooled
 from conjugant.inference.labelling import Axes, Labelled
 from conjugant.inference.posterior import Posterior, Surrogate, improper_prior, observed
@@ -139,6 +139,7 @@ class MultivariateNormalPosterior(Posterior):
         value = -self.n * volume - d / 2 * np.log(both.n) - (self._whiten(both.root) ** 2).sum() / 2
         return value + (volume if prior is None else d / 2 * np.log(prior.precision))
 
+    @quietly
     def mle(self) -> Sites:
         """The sample mean, and the scatter over n, which is singular unless n exceeds d."""
         moments = self.stats.moments

@@ -3,7 +3,9 @@
 import datetime
 import importlib
 import math
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from decimal import Decimal
 from typing import Any
@@ -42,6 +44,32 @@ MODULES = {
 }
 RECORDS = {name: f"conjugant.{module}" for module, names in MODULES.items() for name in names}
 
+
+def _write_timestamp(time: Any) -> list[Any]:
+    """The ISO text, which has any fixed offset, and the name of a zone whose offset changes."""
+    if time.tz is None or time.tz.utcoffset(None) is not None:
+        return [time.isoformat(), None]
+    if _zone(str(time.tz)) is None:
+        raise DataError(
+            f"The time zone {time.tz} has no name, so it cannot be saved: convert the times to "
+            "one such as 'Europe/London'."
+        )
+    return [time.isoformat(), str(time.tz)]
+
+
+def _read_timestamp(written: list[Any]) -> Any:
+    time, zone = pd.Timestamp(written[0]), written[1] and _zone(written[1])
+    return time.tz_convert(zone) if zone else time
+
+
+def _zone(name: str) -> Any:
+    """The zone of this name, or None. dateutil names one by the path of its file."""
+    key = re.sub(r"^tzfile\('(?:.*zoneinfo[^/]*/)?(.*)'\)$", r"\1", name)
+    with suppress(KeyError, ValueError, OSError):
+        return pd.Timestamp(0, tz=key).tz
+    return None
+
+
 #: For each type of label, how to write it as JSON and how to read it back.
 LABELS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "float": (repr, float),
@@ -51,10 +79,7 @@ LABELS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "time": (datetime.time.isoformat, datetime.time.fromisoformat),
     "datetime": (datetime.datetime.isoformat, datetime.datetime.fromisoformat),
     "timedelta": (lambda x: [x.days, x.seconds, x.microseconds], lambda x: datetime.timedelta(*x)),
-    "Timestamp": (
-        lambda x: [x.isoformat(), x.tz and str(x.tz)],
-        lambda x: pd.Timestamp(x[0]).tz_convert(x[1]) if x[1] else pd.Timestamp(x[0]),
-    ),
+    "Timestamp": (_write_timestamp, _read_timestamp),
     "Timedelta": (lambda x: x.isoformat(), lambda x: pd.Timedelta(x)),
     "Period": (lambda x: [x.ordinal, x.freqstr], lambda x: pd.Period(ordinal=x[0], freq=x[1])),
     "Interval": (

@@ -13,15 +13,19 @@ from conjugant.models.reading.frames import is_tabular
 
 
 class _Span(NamedTuple):
-    """The statistics of the batches from ``first`` to ``last``."""
+    """The statistics of the batches from ``first`` to ``last``, of which ``size`` have rows."""
 
     first: int
     last: int
+    size: int
     stats: Any
 
     def merge(self, later: "_Span") -> "_Span":
-        with naming(f"Joining batch {later.first} to those before it"):
-            return _Span(self.first, later.last, self.stats.merge(later.stats))
+        several = f"batches {later.first} to {later.last}"
+        which = f"batch {later.first}" if later.size == 1 else several
+        with naming(f"Joining {which} to those before"):
+            stats = self.stats.merge(later.stats)
+        return _Span(self.first, later.last, self.size + later.size, stats)
 
 
 @contextmanager
@@ -36,7 +40,14 @@ def naming(part: str) -> Iterator[None]:
 def is_empty(argument: Any) -> bool:
     """Whether an argument has no rows, and so says nothing of the columns and levels to come."""
     shape = getattr(argument, "shape", None)
+    if shape is None and isinstance(argument, Mapping):
+        return all(map(is_empty, argument.values()))
     return shape[:1] == (0,) if shape is not None else isinstance(argument, list) and not argument
+
+
+def _has_no_rows(data: tuple[Any, ...]) -> bool:
+    sized = [argument for argument in data if hasattr(argument, "__len__")]
+    return bool(data) and is_empty(data[0]) and all(map(is_empty, sized))
 
 
 def _arguments(batch: Any) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
@@ -76,11 +87,11 @@ def stream(
     like, start = (model, -1) if isinstance(model, Posterior) else _first(model, calls, options)
 
     def parts() -> Iterator[_Span]:
-        yield _Span(start, start, like.stats)
-        for number, data, keywords in calls:
+        yield _Span(start, start, 1, like.stats)
+        for number, data, keywords in (call for call in calls if not _has_no_rows(call[1])):
             with naming(f"Batch {number}"):
                 stats = like.statistics_of(*data, **options, **keywords)
-            yield _Span(number, number, stats)
+            yield _Span(number, number, 1, stats)
 
     if hasattr(like.stats, "total"):  # statistics that grow with the rows sum themselves
         stats = like.stats.total(part.stats for part in parts())
@@ -93,7 +104,7 @@ def _first(model: Any, calls: Iterator[Any], options: dict[str, Any]) -> tuple[P
     """The posterior of the first batch with rows, which fixes the columns, and its number."""
     data: tuple[Any, ...] = ()
     for number, data, keywords in calls:
-        if not (data and is_empty(data[0])):
+        if not _has_no_rows(data):
             with naming(f"Batch {number}"):
                 return exact(model, *data, **options, **keywords), number
     return exact(model, *data), -1
@@ -108,7 +119,7 @@ def _pairwise(parts: Iterator[_Span]) -> Any:
     spans: list[_Span] = []
     for part in parts:
         spans.append(part)
-        while spans[1:] and spans[-1].last - spans[-1].first == spans[-2].last - spans[-2].first:
+        while spans[1:] and spans[-1].size == spans[-2].size:
             spans[-2:] = [spans[-2].merge(spans[-1])]
     while spans[1:]:
         spans[-2:] = [spans[-2].merge(spans[-1])]

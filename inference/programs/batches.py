@@ -1,7 +1,8 @@
 """The statistics of a user's function: the terms of each call of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from conjugant.inference.checking.bayes_rule import bayes_rule
 from conjugant.inference.checking.compiled import Closure
 from conjugant.inference.labelling import Axes
 from conjugant.inference.programs.analysis import analyse, layout_of
+from conjugant.inference.programs.arguments import joined
 from conjugant.inference.programs.calls import Call
 from conjugant.inference.programs.forms import Layout
 from conjugant.inference.programs.solution import Solution, solve
@@ -53,7 +55,7 @@ class Batch:
     def local_sites(self) -> list[str]:
         """The latent sites that grow with the data, as one for each row does."""
         try:
-            after = survey(self.call.doubled())
+            after = survey(next(joined(self.call, self.call)))
         except Exception:  # the function fixes the length of its arguments, and so of its sites
             return []
         before = survey(self.call)
@@ -144,5 +146,24 @@ class Batches:
                 f"The two batches have different priors. {_SEPARATELY}, or make the prior "
                 "independent of the data."
             )
-        batches = self.batches + other.batches
-        return type(self)(self.layout, self.axes, self.priors, self.prior, batches)
+        if not self._add_up(self.batches[-1], other.batches[0]):
+            raise DataError(
+                "The function gives these batches another likelihood apart than together, as it "
+                "does if it centres or scales its data, takes lags, or observes a constant. "
+                f"{_SEPARATELY}, or prepare the data outside it, so that each row stands alone."
+            )
+        return replace(self, batches=self.batches + other.batches)
+
+    def _add_up(self, first: Batch, second: Batch) -> bool:
+        """Whether two batches have the evidence of one call on their rows, if there is one."""
+        apart, found = replace(self, batches=(first, second)), []
+        with suppress(Exception):  # the arguments are not rows, or the function fixes their length
+            for call in joined(first.call, second.call):
+                with suppress(Exception):
+                    whole = self.of(call.function, call.data, call.options)
+                    if whole.batches[0].n != first.n:  # else it reads fields, and not rows
+                        found.append(whole.solution.log_integral)
+        if not found:
+            return True
+        error = np.abs(np.subtract(found, apart.solution.log_integral)).min()
+        return bool(error <= 1e-6 + 1e-10 * apart.program.magnitude)

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, Self
 
 import jax
@@ -10,6 +11,7 @@ import numpy as np
 import numpyro
 
 from conjugant.models.reading.arrays import numbers
+from conjugant.models.reading.frames import index_of, require_aligned
 
 _TABLE_LIBRARIES = "pandas", "polars", "pyarrow"
 
@@ -76,6 +78,10 @@ class Call:
         cls, function: Callable[..., Any], data: Any, options: Mapping[str, Any], columns: bool
     ) -> Self:
         """With ``columns``, lists and series become arrays, which NumPyro needs."""
+        named = {f"argument {i + 1}": value for i, value in enumerate(data)} | dict(options)
+        indexed = [(k, value) for k, value in named.items() if index_of(value) is not None]
+        for (_, first), (name, later) in combinations(indexed if columns else (), 2):
+            require_aligned(later, first.index, name)
         return cls(
             function,
             tuple(_own(value, f"argument {i + 1}", columns) for i, value in enumerate(data)),
@@ -86,27 +92,3 @@ class Call:
         # Validation compiles each of its comparisons. The rules check values in NumPy instead.
         with numpyro.validation_enabled(validate), _ArrayObservations():
             self.function(*self.data, **self.options)
-
-    def doubled(self) -> Self:
-        """The call with every row twice. Rows are the first axis of the longest arguments."""
-
-        def length(value: Any) -> int:
-            sized = type(value) is list or is_column(value) or bool(getattr(value, "shape", ()))
-            return len(value) if sized else -1
-
-        arguments = self.data, self.options
-        leaves, structure = jax.tree.flatten(arguments, lambda value: type(value) is list)
-        rows = max(map(length, leaves), default=0)
-        twice = np.tile(np.arange(max(rows, 0)), 2)
-
-        def double(value: Any) -> Any:
-            if isinstance(value, list):
-                return value + value
-            if isinstance(value, np.ndarray | jax.Array):
-                with jax.enable_x64(True):
-                    return value[twice]
-            return value.take(twice) if hasattr(value, "take") else value[twice]
-
-        leaves = [double(leaf) if length(leaf) == rows >= 0 else leaf for leaf in leaves]
-        data, options = jax.tree.unflatten(structure, leaves)
-        return replace(self, data=data, options=options)

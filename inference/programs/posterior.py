@@ -13,14 +13,16 @@ from conjugant.inference.families.univariate import Distribution
 from conjugant.inference.labelling import Axes
 from conjugant.inference.posterior import Posterior, Surrogate
 from conjugant.inference.programs import predictive
+from conjugant.inference.programs.arguments import has_new_rows
 from conjugant.inference.programs.batches import Batches
+from conjugant.inference.programs.calls import Call
 from conjugant.inference.programs.explanation import explain
 from conjugant.inference.programs.solution import maximum_likelihood, solve
-from conjugant.inference.programs.survey import bind
+from conjugant.inference.programs.survey import Outline, bind
 from conjugant.inference.statistics.moments import Moments
 from conjugant.models.base import Model, Program
 from conjugant.models.errors import DataError, NotConjugateError
-from conjugant.models.reading.arrays import require_room, whole
+from conjugant.models.reading.arrays import listing, require_room, whole
 from conjugant.models.types import Seed, Sites
 
 #: The check whitens all the latents together, with a dense matrix, so it takes at most this many.
@@ -116,7 +118,7 @@ class FunctionPosterior(Posterior):
         site
             The site to predict, where there are several.
         """
-        call, outlines = bind(self.model.function, data, options)
+        call, outlines = self._bind(data, options)
         return predictive.closed_form(call, outlines, self.stats.layout, self.stats.solution, site)
 
     def sample_predictive(self, n: int, /, *data: Any, seed: Seed = None, **options: Any) -> Sites:
@@ -125,12 +127,24 @@ class FunctionPosterior(Posterior):
         The arguments after ``n`` are the function's, with None for the observations.
         """
         rng = np.random.default_rng(seed)
-        call, outlines = bind(self.model.function, data, options)
+        call, outlines = self._bind(data, options)
         sites = predictive.outputs(outlines, self.stats.layout)
         size = sum(np.prod(outlines[site].shape, dtype=float) for site in sites)
         require_room(whole(n, "n", 1) * size, "The draws", "Ask for fewer")
         key = rng.integers(2**32, size=2, dtype=np.uint32)
         return predictive.draw(call, outlines, self.sample(n, rng), key)
+
+    def _bind(self, data: Any, options: dict[str, Any]) -> tuple[Call, dict[str, Outline]]:
+        """A call to predict from. The latents of the fitted rows say nothing of other rows."""
+        (call, outlines), fitted = bind(self.model.function, data, options), self.stats.batches[0]
+        predictive.outputs(outlines, self.stats.layout)
+        if has_new_rows(call, fitted.call) and (local := fitted.local_sites):
+            raise DataError(
+                f"The latents {listing(local)} grow with the data, so they belong to the fitted "
+                "rows, and these are others. Include the new rows in the fit, with their "
+                "observations masked, or, if the latents are shared, give their number as an int."
+            )
+        return call, outlines
 
     def surrogate(self, most: int, rng: np.random.Generator) -> Surrogate:
         """The function itself, on all its rows and all its latents."""

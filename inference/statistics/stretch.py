@@ -173,6 +173,7 @@ class Stretch:
         if not pairs:
             raise DataError(
                 f"The times of one batch are {a.clock.scale} and those of the other are "
-                f"{b.clock.scale}: give both the same kind of time, and the same freq=."
+                f"{b.clock.scale}: give both the same kind of time, and the same freq=. Text "
+                "with offsets from UTC needs its zone: convert it to dates in that zone first."
             )
         return pairs

@@ -8,6 +8,7 @@ import numpy as np
 
 from conjugant.models.errors import DataError
 from conjugant.models.reading.dates import IN_ORDER
+from conjugant.models.reading.packed import refuse_packed_dates
 from conjugant.models.reading.scales import DAY, Scale
 from conjugant.models.types import Array
 
@@ -106,6 +107,9 @@ class Clock:
             closest=min(pairs, key=lambda pair: pair[1] - pair[0]),
             declared=max(self.declared, other.declared),
         )
+        if self.scale.unit == "number" and clock.count <= length:
+            some = np.array([clock.first, self.last, other.first, clock.last, *clock.closest])
+            refuse_packed_dates(some, clock.count, "The series")
         return clock, mine, theirs
 
     def beside(self, rows: "Clock", after: bool) -> Self:
@@ -162,9 +166,9 @@ class Clock:
 def likeliest(clocks: Sequence[Clock]) -> int:
     """Which of several clocks of the same rows leaves the fewest gaps. Ties go to the first."""
 
-    def doubt(i: int) -> tuple[bool, int, bool]:
+    def doubt(i: int) -> tuple[bool, bool, int]:
         clock = clocks[i]  # steps of under a day do not follow a zone's changes of clock
         local = clock.scale.unit == "wall" and bool(clock.scale.zone and clock.step % DAY)
-        return not clock.even, clock.length, local
+        return not clock.even, local, clock.length
 
     return min(range(len(clocks)), key=doubt) if len(clocks) > 1 else 0

@@ -35,7 +35,7 @@ def recoded(codes: Array, place: Array) -> Array:
     if place.tolist() == list(range(len(place))):
         return codes
     if len(place) > BYTE or place.max() > BYTE:
-        return np.append(place, -1).take(codes)
+        return np.concatenate([place, [-1]], dtype=np.intp).take(codes)
     table = place.astype(np.int8).tobytes().ljust(256, b"\xff")
     return np.frombuffer(codes.astype(np.int8, copy=False).tobytes().translate(table), np.int8)
 
@@ -111,9 +111,12 @@ def _of_arrow(column: Any, name: str) -> Coded:
     column = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
     if not len(column):
         return np.zeros(0, np.intp), ()
+    strings = pa.string(), pa.large_string(), pa.string_view()
     if pa.types.is_dictionary(column.type):
-        return _joined([_of_dictionary(chunk, name) for chunk in column.chunks if len(chunk)])
-    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
+        if column.type.value_type in strings:
+            return _joined([_of_dictionary(chunk, name) for chunk in column.chunks if len(chunk)])
+        column = column.cast(column.type.value_type)
+    if column.type in strings:
 
         def work(start: int, stop: int) -> Coded:
             coded = column[start:stop].dictionary_encode()
@@ -138,7 +141,9 @@ def _of_dictionary(coded: Any, name: str) -> Coded:
     codes, used = _of_integers(_indices(coded))
     entries = coded.dictionary
     entries = entries.cast(pa.large_string()) if entries.type == pa.string_view() else entries
-    place, found = _of_arrow(entries.take(pa.array(used, mask=np.array(used) < 0)), name)
+    place, found = _of_arrow(
+        entries.take(pa.array(used, pa.int64(), mask=np.array(used) < 0)), name
+    )
     return recoded(codes, place), found
 
 

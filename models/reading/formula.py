@@ -104,8 +104,10 @@ def _column(frame: Any, name: str, syntax: Syntax, like: Encoding | None, output
     values, kind = frames.column_of(frame, name), frame.get_column(name).dtype
     if like and name in like.levels:
         column = _known_labels(values, name, like.levels[name])
-    elif kind.is_numeric() or kind.is_boolean() or (name in syntax.factors and (like or output)):
+    elif kind.is_numeric() or kind.is_boolean() or (name in syntax.factors and output):
         column = vector(values, name)
+    elif like and name in syntax.factors:
+        column = _known_numbers(values, name)
     elif frames.declared_levels(values) or any(f.labelled == name for f in syntax.factors.values()):
         column = labels(values, name)
     else:
@@ -118,6 +120,15 @@ def _known_labels(values: Any, name: str, levels: Levels) -> Column:
         return labels(values, name, levels)
     except UnknownLabelError as error:
         raise DataError(f"{error} {DECLARE}.") from None
+
+
+def _known_numbers(values: Any, name: str) -> Column:
+    try:
+        return vector(values, name)
+    except DataError as error:
+        raise DataError(
+            f"{error} The fit saw only numbers there, or no values. Are they labels? {DECLARE}."
+        ) from None
 
 
 def _text_column(values: Any, name: str) -> Column:
@@ -153,7 +164,7 @@ def _require_room(syntax: Syntax, columns: dict[str, Column], rows: int) -> None
     def width(text: str) -> int:
         column = columns.get(syntax.factors[text].labelled or text)
         if column is None or (column.levels is None and not syntax.factors[text].labelled):
-            return 1
+            return syntax.factors[text].width
         return len(pd.unique(column.values) if column.levels is None else column.levels)
 
     widths = {str(term): math.prod(width(f.expr) for f in term.factors) for term in syntax.inputs}
@@ -161,7 +172,7 @@ def _require_room(syntax: Syntax, columns: dict[str, Column], rows: int) -> None
     require_room(
         total * max(rows, total),
         f"With {widths.get(widest, 0):,} columns for {widest}, the design or its covariance",
-        "Use fewer levels, or pass the rows in batches to cj.stream",
+        "Use fewer levels or a lower degree, or pass the rows in batches to cj.stream",
     )
 
 

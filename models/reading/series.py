@@ -11,6 +11,7 @@ from conjugant.models.reading.arrays import dense, listing, refuse, require_room
 from conjugant.models.reading.clock import Clock, likeliest
 from conjugant.models.reading.columns import Column, is_unit, line_up, matrix, unit_weights, vector
 from conjugant.models.reading.dates import IN_ORDER, read_times
+from conjugant.models.reading.packed import refuse_packed_dates
 from conjugant.models.reading.scales import scales_of
 from conjugant.models.types import Array, Levels, Missing
 
@@ -164,26 +165,9 @@ def _times(series: Any, time: Any, name: str) -> tuple[Any, Any, str]:
                 f"order. Call sort_index() if it gives the order of time, or {IN_ORDER}."
             )
     times, untimed = read_times(index if time is None else time, name)
-    if isinstance(times, np.ndarray) and len(times) and _are_packed_dates(times):
-        raise DataError(
-            f"{name} has dates written as numbers, such as {times[0]}, which are not evenly "
-            "spaced. Convert them with pandas.to_datetime(format=...)."
-        )
+    if isinstance(times, np.ndarray) and len(times):
+        refuse_packed_dates(times, len(times), name)
     return times, untimed, ""
-
-
-def _are_packed_dates(times: Array) -> bool:
-    """Whether numbers read as 200112, 200201 or as 20010131, 20010201."""
-    low, high = times.min(), times.max()
-    if times.dtype.kind != "i" or low // 100 == high // 100:
-        return False
-    if low > 16000100 and high < 22000000:
-        months, days = np.divmod(times % 10000, 100)
-    elif low > 160000 and high < 220000:
-        months, days = times % 100, 1
-    else:
-        return False
-    return bool(np.all((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)))
 
 
 def _in_order(times: Any, untimed: Array, name: str) -> tuple[Any, Array | None]:

@@ -29,10 +29,14 @@ _ARITHMETIC = (
 
 
 class Factor(NamedTuple):
-    """The columns that a factor reads, and the one that it treats as labels, if it is C(column)."""
+    """The columns that a factor reads, and the one that it treats as labels, if it is C(column).
+
+    ``width`` is the degree of a polynomial, or the degrees of freedom of a spline.
+    """
 
     columns: tuple[str, ...]
     labelled: str | None = None
+    width: int = 1
 
 
 class Syntax(NamedTuple):
@@ -80,6 +84,10 @@ def _factor(factor: Any) -> Factor:
     match tree.body:
         case ast.Call(func=ast.Name(id="C"), args=[ast.Name(), *_]):
             return Factor(columns, columns[0])
+        case ast.Call(func=ast.Name(id="poly" | "bs" | "cc" | "cr"), args=args, keywords=keywords):
+            sizes = [*args[1:2], *(k.value for k in keywords if k.arg in ("degree", "df"))]
+            given = [size.value for size in sizes if isinstance(size, ast.Constant)]
+            return Factor(columns, width=max([1, *(n for n in given if isinstance(n, int))]))
     return Factor(columns)
 
 

@@ -100,3 +100,12 @@ def test_other_calls_refuse_a_dask_frame_and_do_not_lose_its_names():
     frame = pd.DataFrame({"x": [1.0, 2], "z": [3.0, 5]})
     with pytest.raises(cj.DataError, match=r"Dask collection.*compute"):
         cj.exact(cj.MultivariateNormal(), frame).update(collection(frame[["z", "x"]], 1))
+
+
+@pytest.mark.parametrize("rows", [10, 40])
+def test_rows_in_memory_are_refused_beside_dask(rng, rows):
+    X = da.from_array(rng.normal(size=(40, 2)), chunks=10)
+    with pytest.raises(cj.DataError, match="Data argument 2 is in memory"):
+        cj.exact(cj.LinearRegression(), X, rng.normal(size=rows))
+    with pytest.raises(cj.DataError, match="weights is in memory"):
+        cj.exact(cj.MultivariateNormal(), X, weights=[1] * rows)

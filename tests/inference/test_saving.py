@@ -8,8 +8,10 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
+from dateutil import tz
 
 import conjugant as cj
+from conjugant.inference.records import decode
 from tests.cases import assert_same, over
 
 
@@ -122,4 +124,38 @@ def test_a_process_killed_in_mid_save_leaves_the_old_file(path):
         "cj.exact(cj.Coin(), [0, 0]).save(sys.argv[1])"
     )
     assert subprocess.run([sys.executable, "-c", script, path], check=False).returncode == -9
+    assert cj.load(path).n == 1
+
+
+ZONES = {
+    "zoneinfo": "Europe/London",
+    "dateutil": tz.gettz("Europe/London"),
+    "dateutil offset": tz.tzoffset(None, 7200),
+    "offset named as a zone": datetime.timezone(datetime.timedelta(hours=1), "CET"),
+    "offset of another name": datetime.timezone(datetime.timedelta(hours=2), "CEST"),
+}
+
+
+@pytest.mark.parametrize("zone", ZONES)
+def test_a_time_zone_keeps_its_offsets(path, rng, zone):
+    days = pd.date_range("2021", periods=200, tz=ZONES[zone])
+    series = pd.Series(rng.normal(size=200), days)
+    cj.exact(cj.AutoRegression(1), series[:60]).save(path)
+    post = cj.load(path)
+    assert [t.isoformat() for t in post.forecast(140).labels] == [t.isoformat() for t in days[60:]]
+    assert post.update(series[60:]).n == 199
+
+
+@pytest.mark.parametrize("name", ["tzoffset(None, 7200)", "CEST"])
+def test_a_zone_name_that_is_unknown_leaves_the_written_offset(name):
+    time = decode({"Timestamp": ["2021-01-01T00:00:00+02:00", name]}, None)
+    assert time.isoformat() == "2021-01-01T00:00:00+02:00"
+
+
+def test_a_zone_with_no_name_is_refused_and_the_old_file_stays(path):
+    cj.exact(cj.Coin(), [1]).save(path)
+    with open(ZONES["dateutil"]._filename, "rb") as file:
+        nameless = tz.tzfile(file, "localtime copy")
+    with pytest.raises(cj.DataError, match="has no name"):
+        cj.exact(cj.Die(), [pd.Timestamp("2021", tz=nameless)]).save(path)
     assert cj.load(path).n == 1

@@ -70,3 +70,13 @@ def test_no_batches_give_the_prior():
 def test_one_frame_is_not_mistaken_for_batches():
     with pytest.raises(cj.DataError, match="one frame"):
         cj.stream(cj.Coin(), pd.DataFrame({"1": [0]}))
+
+
+def test_a_batch_with_no_rows_may_come_anywhere(rng):
+    frame = pd.DataFrame({"y": rng.normal(size=12), "g": list("ab") * 6})
+    batches = [frame[:0].to_dict("list"), frame[:6], pd.DataFrame(), frame[6:]]
+    model = cj.LinearRegression("y ~ g")
+    assert_same(cj.stream(model, batches), cj.exact(model, frame))
+    assert cj.stream(cj.Coin(), [([1, 0], {"by": ["a", "b"]}), []]).n == 2
+    with pytest.raises(cj.DataError, match=r"Batch 0: .* 0 rows and y has 1"):
+        cj.stream(cj.LinearRegression(), [([], [1.0])])

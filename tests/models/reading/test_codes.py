@@ -52,3 +52,8 @@ TEXTS = {
 def test_each_thread_and_chunk_may_meet_other_words(name, distinct, gaps):
     cells = [f"a long word {k * distinct // 600}" for k in range(600)] + [None] * gaps
     assert_codes(TEXTS[name](cells), cells)
+
+
+@pytest.mark.parametrize("name", ["arrow, a dictionary a chunk", "polars categorical"])
+def test_a_dictionary_may_have_only_gaps(name):
+    assert_codes(TEXTS[name]([None, None]), [None, None])

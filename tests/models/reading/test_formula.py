@@ -179,3 +179,9 @@ def test_plain_columns_are_those_that_formulaic_gives(rng, kind):
     rows = cj.LinearRegression("y ~ `b c` + a").read(frame.astype(kind))
     assert rows.names == tuple(expected.rhs.columns)
     np.testing.assert_array_equal(np.c_[rows.X, rows.y], np.c_[expected.rhs, expected.lhs])
+
+
+@pytest.mark.parametrize("term", ["poly(x, 100000000)", "bs(x, df=100000000)"])
+def test_a_vast_degree_is_refused_before_its_columns_are_made(term):
+    with pytest.raises(cj.DataError, match="100,000,000 columns"):
+        cj.exact(cj.LinearRegression(f"y ~ {term}"), {"x": [1.0, 2.0], "y": [1.0, 2.0]})

@@ -129,3 +129,30 @@ def test_shuffled_row_numbers_are_not_taken_for_times():
     with pytest.raises(cj.DataError, match="row numbers out of order"):
         cj.exact(MODEL, series)
     assert_same(cj.exact(MODEL, series, time=False), cj.exact(MODEL, np.sort(Y)))
+
+
+@pytest.mark.parametrize(
+    ("freq", "spelling", "run"),
+    [("M", "%Y%m", 12), ("M", "%Y.%m", 12), ("Q", "%Y%q", 4), ("h", "%Y%m%d%H", 24)],
+)
+def test_dates_written_as_numbers_are_refused_even_a_year_at_a_time(rng, freq, spelling, run):
+    times = pd.period_range("2010-01-01", periods=48, freq=freq).strftime(spelling)
+    series = pd.Series(rng.normal(size=48), pd.to_numeric(times))
+    with pytest.raises(cj.DataError, match="written as numbers"):
+        cj.exact(MODEL, series)
+    with pytest.raises(cj.DataError, match="written as numbers"):
+        cj.stream(MODEL, (series.iloc[i : i + run] for i in range(0, 48, run)))
+
+
+@pytest.mark.parametrize(
+    "times", [np.arange(200101, 200405), 20001 + 10 * np.arange(304), 2001 + np.arange(304) / 12]
+)
+def test_counters_that_pass_through_such_numbers_are_times(rng, times):
+    series = pd.Series(rng.normal(size=304), times).drop(times[50:100])
+    assert cj.stream(MODEL, (series.iloc[i : i + 2] for i in range(0, 254, 2))).n == 252
+
+
+def test_a_missing_repeated_hour_is_a_gap(rng):
+    hours = pd.date_range("2021-10-29", periods=100, freq="h", tz="Europe/London")
+    series = pd.Series(rng.normal(size=100), hours).drop(hours[50])
+    assert_same(cj.exact(MODEL, series), cj.exact(MODEL, series.tz_convert("UTC")))
