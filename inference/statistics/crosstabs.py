@@ -78,14 +78,15 @@ def _count(columns: list[Array], shape: tuple[int, ...], weights: Array) -> Arra
     cells = math.prod(shape)
     total = np.zeros(cells)
     kind = np.int8 if cells < 2**7 else np.int16 if cells < 2**15 else np.intp
-    height = max(BLOCK_ROWS, 4 * cells)
+    compared = is_unit(weights) and cells <= min(COMPARED_CELLS, len(weights) // 1024)
+    height = 4 * BLOCK_ROWS if compared else max(BLOCK_ROWS, 4 * cells)
     for start in range(0, len(weights), height):
         block = slice(start, start + height)
         key = columns[0][block].astype(kind)
         for column, size in zip(columns[1:], shape[1:], strict=True):
             key *= size
             key += column[block]
-        if is_unit(weights) and cells <= min(COMPARED_CELLS, len(key) // 1024):
+        if compared:
             total += [np.count_nonzero(key == cell) for cell in range(cells)]
         else:
             total += np.bincount(key, None if is_unit(weights) else weights[block], cells)

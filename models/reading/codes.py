@@ -20,6 +20,8 @@ from conjugant.models.types import Array, Levels
 BYTE = 127
 #: Hashing or searching for a string takes about as long as reading this many numbers.
 STRING_CELLS = 16
+#: This many rows usually show all of a few labels.
+EARLY_ROWS = 256
 
 Coded = tuple[Array, Levels]
 
@@ -117,18 +119,27 @@ def _of_arrow(column: Any, name: str) -> Coded:
             return _joined([_of_dictionary(chunk, name) for chunk in column.chunks if len(chunk)])
         column = column.cast(column.type.value_type)
     if column.type in strings:
-
-        def work(start: int, stop: int) -> Coded:
-            coded = column[start:stop].dictionary_encode()
-            found = tuple(coded.chunks[-1].dictionary.to_pylist())
-            kind = np.int8 if len(found) <= BYTE else np.int32
-            parts = [_indices(chunk) for chunk in coded.chunks]
-            return np.concatenate(parts, dtype=kind, casting="unsafe"), found
-
-        return _joined(over_rows(work, len(column), STRING_CELLS * len(column)))
+        return _of_strings(column)
     if (pa.types.is_integer(column.type) or column.type == pa.bool_()) and not column.null_count:
         return _of_integers(column.to_numpy())
     return _of_array(pd.arrays.ArrowExtensionArray(column), name)
+
+
+def _of_strings(column: Any) -> Coded:
+    """Every thread meets the early labels first, in order, so its codes seldom change again."""
+    early = ()
+    if len(column) > 2 * EARLY_ROWS:
+        early = column[:EARLY_ROWS].dictionary_encode().chunks[-1].dictionary
+    lead = pa.array(sorted(label.as_py() for label in early), column.type)
+
+    def work(start: int, stop: int) -> Coded:
+        coded = pa.chunked_array([lead, *column[start:stop].chunks]).dictionary_encode()
+        found = tuple(coded.chunks[-1].dictionary.to_pylist())
+        kind = np.int8 if len(found) <= BYTE else np.int32
+        parts = [_indices(chunk) for chunk in coded.chunks]
+        return np.concatenate(parts, dtype=kind, casting="unsafe")[len(lead) :], found
+
+    return _joined(over_rows(work, len(column), STRING_CELLS * len(column)))
 
 
 def _indices(coded: Any) -> Array:
