@@ -78,4 +78,5 @@ def exact(model: Any, /, *data: Any, **options: Any) -> Any:
         from conjugant.inference.cluster import exact_on_dask
 
         return exact_on_dask(model, data, options)
-    return posterior_of(model, model.read(*data, **options))
+    kind = posterior_type(type(model))
+    return kind(model, kind.reduce(model, data, options))

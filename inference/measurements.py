@@ -22,6 +22,7 @@ class MeasurementPosterior(LinearPosterior, GroupedPosterior):
     stats: Moments
 
     site: ClassVar[str] = "mu"
+    finds_gaps: ClassVar[bool] = True
 
     @classmethod
     def statistics(cls, model: MeasurementModel, rows: Measurements) -> Moments:

@@ -45,6 +45,7 @@ class MultivariateNormalPosterior(Posterior):
     stats: NamedMoments
 
     has_columns: ClassVar[bool] = True
+    finds_gaps: ClassVar[bool] = True
 
     @classmethod
     def statistics(cls, model: MultivariateNormal, rows: Vectors) -> NamedMoments:

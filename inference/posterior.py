@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -12,10 +13,12 @@ import numpy as np
 from conjugant.inference.families.joint import Family
 from conjugant.inference.families.univariate import Distribution
 from conjugant.inference.labelling import Axes, Labelled
+from conjugant.inference.statistics.scan import SMALL_WORK, NotFiniteError
 from conjugant.models.base import Program
 from conjugant.models.errors import DataError, ImproperPosteriorError
 from conjugant.models.lazy import pd
 from conjugant.models.reading.arrays import floats, listing, require, whole
+from conjugant.models.reading.columns import UNSEARCHED
 from conjugant.models.types import Array, Seed, Sites
 
 if TYPE_CHECKING:
@@ -65,6 +68,8 @@ class Posterior(ABC):
 
     #: Whether new rows are read with ``like=stats``, so that they get the columns of this fit.
     has_columns: ClassVar[bool] = False
+    #: Whether :meth:`statistics` raises NotFiniteError for a large array with a NaN or an infinity.
+    finds_gaps: ClassVar[bool] = False
 
     # What each model's posterior provides.
 
@@ -235,9 +240,27 @@ class Posterior(ABC):
         like = {"like": self.stats} if self.has_columns else {}
         return self.model.read(*data, **options, **like)
 
+    @classmethod
+    def reduce(cls, model: Any, data: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        """The sufficient statistics of the arguments of ``model.read``.
+
+        A search for missing values costs a pass over memory, so it waits until one is known of.
+        """
+        large = (
+            cls.finds_gaps
+            and data
+            and type(data[0]) is np.ndarray
+            and 16 * data[0].size > SMALL_WORK
+        )
+        if large and options.keys() <= {"like"} and set(map(type, data)) == {np.ndarray}:
+            with suppress(NotFiniteError):
+                return cls.statistics(model, model.read(*data, **options, missing=UNSEARCHED))
+        return cls.statistics(model, model.read(*data, **options))
+
     def statistics_of(self, *data: Any, **options: Any) -> Any:
         """The sufficient statistics of new data."""
-        return self.statistics(self.model, self.read(*data, **options))
+        like = {"like": self.stats} if self.has_columns else {}
+        return self.reduce(self.model, data, options | like)
 
     def update(self, *data: Any, **options: Any) -> Self:
         """The posterior that one fit of the old and the new data gives."""

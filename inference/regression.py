@@ -40,6 +40,7 @@ class LinearRegressionPosterior(DesignPosterior):
     stats: RegressionStatistics
 
     has_columns: ClassVar[bool] = True
+    finds_gaps: ClassVar[bool] = True
 
     @classmethod
     def statistics(cls, model: LinearRegression, rows: Design) -> RegressionStatistics:
@@ -58,7 +59,7 @@ class LinearRegressionPosterior(DesignPosterior):
         like = self.stats
         if like.encoding and not held_out:
             like = replace(like, encoding=like.encoding.only_levels())
-        return self.statistics(self.model, self.model.read(*data, like=like, **options))
+        return self.reduce(self.model, data, options | {"like": like})
 
     def score(self, *data: Any, **options: Any) -> float:
         """The joint log density of held-out responses, given their inputs and the fitted data."""

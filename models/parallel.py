@@ -34,7 +34,7 @@ def has_small_kernels() -> bool:
 
 def cores() -> int:
     """How many threads to use: as many as BLAS may, so that ``OMP_NUM_THREADS`` holds here too."""
-    return min((lib["num_threads"] for lib in _blas().info()), default=os.cpu_count() or 1)
+    return min([lib["num_threads"] for lib in _blas().info()] or [os.cpu_count() or 1])
 
 
 def over_rows(work: Callable[[int, int], T], rows: int, cells: int) -> list[T]:

@@ -63,7 +63,8 @@ class Blocks:
             counted = np.flatnonzero(self.weights > 0)
             some = counted[:: 1 + len(counted) // 256]
         sample = np.concatenate([dense(part[some]) for part in self.parts], axis=1, dtype=float)
-        self.shift = rough_mean(sample, weights[some])
+        with np.errstate(invalid="ignore"):  # an infinity is reported after the pass
+            self.shift = rough_mean(sample, weights[some])
         self.shifts = [self.shift[a:b] for a, b in pairwise(accumulate([0, *widths]))]
 
     def gram(self, transform: Array | None = None) -> Array:

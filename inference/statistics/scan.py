@@ -16,7 +16,7 @@ from scipy.linalg import blas, lapack
 
 from conjugant.inference.statistics.blocks import Blocks, rough_mean
 from conjugant.inference.statistics.moments import Moments, small_triangle
-from conjugant.models.reading.arrays import dense, is_sparse
+from conjugant.models.reading.arrays import all_finite, dense, is_sparse
 from conjugant.models.reading.columns import is_unit
 from conjugant.models.types import Array
 
@@ -24,6 +24,10 @@ from conjugant.models.types import Array
 SMALL_WORK = 2**18
 #: The largest condition numbers, of T with unit columns, for routes 1 and 2. Both keep 10 digits.
 GRAM_LIMIT, TWO_PASS_LIMIT = 200, 1e6
+
+
+class NotFiniteError(Exception):
+    """Some value of a large dense input is NaN or infinite."""
 
 
 def scan(parts: Sequence[Array], weights: Array) -> Moments:
@@ -71,6 +75,7 @@ def _column_sizes(T: Array) -> Array:
 
 
 def _cholesky(gram: Array) -> tuple[Array, float]:
+    """The factor and its condition number, which is inf if any square is out of range or NaN."""
     T, failed = lapack.dpotrf(gram)
     diagonal = np.diag(gram)
     in_range = diagonal.min() > 1e-280 and diagonal.max() < 1e280
@@ -88,4 +93,6 @@ def _factorise(rows: Blocks) -> Array:
         return T
     if kappa <= TWO_PASS_LIMIT:
         return _cholesky(rows.gram(lapack.dtrtri(T)[0]))[0] @ T
+    if not all(is_sparse(part) or all_finite(part) for part in rows.parts):
+        raise NotFiniteError
     return rows.householder()

@@ -24,6 +24,9 @@ from conjugant.models.reading.arrays import (
 from conjugant.models.reading.labels import encode
 from conjugant.models.types import Array, Levels, Missing
 
+#: The ``missing`` of a caller that will itself notice any value that is not finite.
+UNSEARCHED: Any = object()
+
 
 @dataclass(slots=True)
 class Column:
@@ -228,7 +231,7 @@ def line_up(
     argument fixes it. Rows of weight 0 go if anything is learnt from the rows present: levels,
     or, with ``learning``, something of the caller's.
     """
-    if missing not in ("raise", "drop"):
+    if missing not in ("raise", "drop", UNSEARCHED):
         raise refuse("missing", (), missing, "be 'raise' or 'drop'")
     given = {key: column for key, column in columns.items() if column is not None}
     if by is not None:
@@ -236,7 +239,8 @@ def line_up(
     if weights is not None:
         given["weights"] = vector(weights, "weights").allow(lambda w: w >= 0, "be at least 0")
     listed = list(given.values())
-    rows, keep = _common_length(listed, size), _complete_rows(listed, missing)
+    rows = _common_length(listed, size)
+    keep = None if missing is UNSEARCHED else _complete_rows(listed, missing)
     if weights is not None and (learning or any(c.levels is not None for c in given.values())):
         counted = given["weights"].values > 0
         keep = counted if keep is None else keep & counted

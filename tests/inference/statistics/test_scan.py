@@ -1,9 +1,11 @@
+import re
 import tracemalloc
 
 import numpy as np
 import pytest
 from scipy import sparse
 
+import conjugant as cj
 from conjugant.inference.statistics import blocks as module
 from conjugant.inference.statistics.scan import scan
 from conjugant.models import parallel
@@ -91,8 +93,6 @@ def test_squares_that_leave_the_range_of_floats_do_no_harm(rng, routes, unit):
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_a_fit_does_not_copy_its_input(dtype):
-    import conjugant as cj
-
     X, y = np.random.default_rng(0).random((1_000_000, 10), dtype), np.arange(1e6)
     cj.exact(cj.LinearRegression(), X[:9], y[:9])
     tracemalloc.start()
@@ -100,3 +100,19 @@ def test_a_fit_does_not_copy_its_input(dtype):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**20 * (1 + parallel.cores())
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("row", [0, 40_001])
+def test_a_large_array_that_is_not_finite_is_refused_at_its_cell(rng, threads, bad, row):
+    X, y = rng.normal(size=(50_000, 3)), rng.normal(size=50_000)
+    holed, post = X.copy(), cj.exact(cj.LinearRegression(), X, y)
+    holed[row, 1] = bad
+    for call, place in [
+        (lambda: cj.exact(cj.LinearRegression(), holed, y), f"X[{row}, 1]"),
+        (lambda: post.update(X, holed[:, 1]), f"y[{row}]"),
+        (lambda: cj.exact(cj.MultivariateNormal(), holed.astype("f4")), f"Y[{row}, 1]"),
+        (lambda: cj.exact(cj.Normal(), holed[:, 1]), f"y[{row}]"),
+    ]:
+        with pytest.raises(cj.DataError, match=re.escape(f"{place} is {bad}")):
+            call()
