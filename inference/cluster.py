@@ -20,7 +20,7 @@ def exact_on_dask(model: Model, data: tuple[Any, ...], options: dict[str, Any]) 
     """``cj.exact`` where the rows are in Dask arrays, frames or bags."""
     arguments: dict[Any, Any] = dict(enumerate(data)) | options
     parts = _partitions({k: v for k, v in arguments.items() if dask.is_dask_collection(v)})
-    if type(model).__module__.startswith("conjugant.models."):  # a function may take constants
+    if not hasattr(model, "function"):  # a user's own may take arrays of constants
         _refuse_rows({k: v for k, v in arguments.items() if k not in parts})
     shared = dask.delayed({k: v for k, v in arguments.items() if k not in parts}, traverse=False)
     rows = list(enumerate(zip(*parts.values(), strict=True)))

@@ -53,9 +53,11 @@ class CoinPosterior(GroupedPosterior):
             sizes: Any = {"by": len(rows.groups), "heads": 2}
             lost, won = crosstabs(codes, sizes, [("by", "heads")], rows.weights)[0].T
             ways = np.zeros(len(won))
+        elif is_unit(rows.weights):
+            won = float(np.count_nonzero(heads))
+            lost, ways = len(heads) - won, 0.0
         else:
-            won = float(np.count_nonzero(heads)) if is_unit(rows.weights) else total(heads)
-            lost, ways = len(heads) - won if is_unit(rows.weights) else total(heads == 0), 0.0
+            won, lost, ways = total(heads), total(heads == 0), 0.0
         by = {} if rows.groups is None else {"by": rows.groups}
         return Counts(np.array([won, lost, ways]).T, {**by, "total": None})
 

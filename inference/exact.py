@@ -78,5 +78,5 @@ def exact(model: Any, /, *data: Any, **options: Any) -> Any:
         from conjugant.inference.cluster import exact_on_dask
 
         return exact_on_dask(model, data, options)
-    kind = posterior_type(type(model))
+    kind = posterior_type(model.__class__)
     return kind(model, kind.reduce(model, data, options))

@@ -127,7 +127,7 @@ def _of_arrow(column: Any, name: str) -> Coded:
 
 def _of_strings(column: Any) -> Coded:
     """Every thread meets the early labels first, in order, so its codes seldom change again."""
-    early = ()
+    early: Any = ()
     if len(column) > 2 * EARLY_ROWS:
         early = column[:EARLY_ROWS].dictionary_encode().chunks[-1].dictionary
     lead = pa.array(sorted(label.as_py() for label in early), column.type)
