@@ -206,7 +206,8 @@ class NaiveBayesPosterior(Posterior):
     def _predict(self, X: Any, finish: Callable[[Array], Array], each: bool = True) -> Array:
         """``finish`` of the log joint: a number for ``each`` class, or else one position."""
         rows, blocks = self._aligned(X)
-        require_room(rows * len(self.classes), "The class probabilities", "Predict fewer rows")
+        if each:
+            require_room(rows * len(self.classes), "The class probabilities", "Predict fewer rows")
         scorers = [f.predictive(b) for f, b in zip(self.blocks, blocks, strict=True)]
         out = np.empty((rows, len(self.classes))) if each else np.empty(rows, np.intp)
         return _combine(proportions(self.pi.alpha), scorers, blocks, finish, out)
@@ -223,12 +224,15 @@ def _combine(
     log_pi = np.log(np.maximum(pi, TINY))[:, None]
     cells = sum(block.values.size for block in blocks)
     row_cells = max(cells / max(len(out), 1), 4 * len(pi))
+    order: Any = "C" if out.ndim > 1 else "K"  # argmax gains nothing from a transposed copy
 
     def work(start: int, stop: int) -> None:
         for span in spans(start, stop, row_cells, BLOCK_CELLS):
-            joint = np.repeat(log_pi, span.stop - span.start, axis=1)
-            for score in scorers:
-                joint += score(span)
+            scores = (score(span) for score in scorers)
+            first = next(scores) if scorers else np.zeros(span.stop - span.start)
+            joint = np.add(first, log_pi, order=order)
+            for more in scores:
+                joint += more
             out[span] = finish(joint).T
 
     over_rows(work, len(out), cells + len(out) * len(pi))

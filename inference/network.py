@@ -211,8 +211,8 @@ class BayesianNetworkPosterior(Posterior):
                 row = row * len(self.states[parent]) + codes[parent].astype(np.intp)
             codes[v] = _roll(table.reshape(-1, table.shape[-1]), row, rng.random(n))
         columns = {
-            v: pd.Categorical.from_codes(codes[v], self._index(v).rename(None), validate=False)
-            for v in self.states
+            v: pd.Categorical.from_codes(codes[v], dtype=dtype, validate=False)
+            for v, dtype in self._dtypes.items()
         }
         return pd.DataFrame(columns, copy=False)
 
@@ -243,6 +243,10 @@ class BayesianNetworkPosterior(Posterior):
 
     def _index(self, node: Hashable) -> "pd.Index":
         return pd.Index(self.states[node], name=node, tupleize_cols=False)
+
+    @cached_property
+    def _dtypes(self) -> dict[Hashable, "pd.CategoricalDtype"]:
+        return {v: pd.CategoricalDtype(self._index(v).rename(None)) for v in self.states}
 
     def _estimate(self, node: Hashable, estimate: str) -> Array:
         if estimate not in ("mean", "map", "mle"):

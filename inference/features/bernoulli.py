@@ -83,7 +83,7 @@ def _scorer(block: Block, base: Array, one: Array, zero: Array) -> Scorer:
         else:
             X, gaps = split_gaps(X)
             logs = (X @ one - gaps @ zero).T
-        logs = np.add(logs, base[:, None], order="C")
+        logs += base[:, None]
         return logs if block.present is None else logs * block.present[span]
 
     return score

@@ -47,9 +47,11 @@ class Counts:
     def merge(self, other: Self) -> Self:
         if self.axes.keys() != other.axes.keys():
             raise DataError("One side has groups and the other has none: pass by= to both.")
-        axes, mine, theirs = {}, self.values, other.values
+        axes, mine, theirs = dict(self.axes), self.values, other.values
         for axis, (name, a) in enumerate(self.axes.items()):
             b = other.axes[name]
+            if a == b:
+                continue
             axes[name] = None if a is None or b is None else union(a, b, name)
             mine, theirs = spread(mine, axis, a, axes[name]), spread(theirs, axis, b, axes[name])
         if mine.shape != theirs.shape:

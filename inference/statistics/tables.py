@@ -32,8 +32,10 @@ def cut(X: Array, span: slice) -> Array:
         return X.astype(float, copy=False)
     ends = X.indptr[span.start : span.stop + 1]
     stored = slice(ends[0], ends[-1])  # SciPy's own slicing would test each cell's column
-    parts = X.data[stored].astype(float, copy=False), X.indices[stored], ends - ends[0]
-    return sparse.csr_array(parts, (len(ends) - 1, X.shape[1]))
+    run = sparse.csr_array((len(ends) - 1, X.shape[1]))  # and its constructor would copy the views
+    run.data = X.data[stored].astype(float, copy=False)
+    run.indices, run.indptr = X.indices[stored], ends - ends[0]
+    return run
 
 
 def with_cells(X: Array, cells: Array) -> Array:

@@ -85,7 +85,11 @@ def encode(
     if vet:
         vet(codes, found)
     declared = declared_levels(values) if levels is None else levels
-    levels = sort_levels(_written(found), name) if declared is None else declared
+    if declared is None:
+        numeric = getattr(getattr(values, "dtype", None), "kind", "O") in "biuf"
+        levels = sort_levels(found if numeric else _written(found), name)
+    else:
+        levels = declared
     if found != levels:
         place = positions(found, levels)
         unknown = [code for code in np.flatnonzero(place < 0) if _written([found[code]])]
@@ -99,6 +103,4 @@ def encode(
 
 def _written(labels: Sequence[Any]) -> Sequence[Any]:
     """Without the empty cells of a text column, which are missing values."""
-    if set(map(type, labels)) == {int}:
-        return labels
     return [x for x in labels if not isinstance(x, str) or x.strip()]

@@ -239,3 +239,13 @@ def test_stored_cells_and_pseudo_rows_obey_bayes_rule(rng, monkeypatch):
     whole, part = post.summary(), target.summary()
     kept = [label for label in part.index if "(others)" not in label]
     np.testing.assert_allclose(part.loc[kept], whole.loc[kept])
+
+
+def test_classify_takes_more_rows_than_the_probabilities_have_room_for(monkeypatch):
+    post = cj.exact(BERNOULLI, np.eye(30), np.arange(30))
+    monkeypatch.setattr("conjugant.models.reading.arrays.MAX_CELLS", 1000)
+    rows = np.arange(100) % 30
+    X = sparse.csr_array(np.eye(30)[rows])
+    np.testing.assert_array_equal(post.classify(X), rows)
+    with pytest.raises(cj.DataError, match="3,000 cells"):
+        post.predict_proba(X)
