@@ -102,8 +102,11 @@ def _program(model: Any, data: tuple[Any, ...], options: dict[str, Any]) -> Prog
     if isinstance(model, type) or not callable(model):
         raise refuse("model", (), model, "be a model such as cj.Coin(), or a NumPyro function")
     from conjugant.inference.programs.calls import Call
+    from conjugant.inference.programs.indexes import require_indexes_in_range
 
-    return Program(Call.of(model, data, options, columns=True), {})
+    call = Call.of(model, data, options, columns=True)
+    require_indexes_in_range(call)
+    return Program(call, {})
 
 
 def _positive(value: Any, name: str) -> float:

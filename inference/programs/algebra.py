@@ -24,14 +24,13 @@ from conjugant.inference.programs.forms import (
     positions_of,
     require_coefficients,
 )
-from conjugant.inference.programs.known import as_matrices, evaluate
+from conjugant.inference.programs.known import as_matrices, evaluate, filling, is_outside, own_fill
 from conjugant.models.types import Array
 
 Outcome: TypeAlias = list[Form] | str
 Rule: TypeAlias = Callable[..., Outcome]
 
 _NOT_LINEAR = "sums powers of {}"
-_MODE = jax.lax.GatherScatterMode
 
 
 def _shape(equation: Any) -> tuple[int, ...]:
@@ -52,14 +51,11 @@ def _rearranging(entries: slice) -> Rule:
         for i in moved:
             positions[i] = np.asarray(start + positions_of(operands[i].shape), float)
             start += positions[i].size
-        changes = {}
-        if equation.primitive.name == "gather" and equation.params["mode"] != _MODE.CLIP:
-            changes = {"mode": _MODE.FILL_OR_DROP, "fill_value": start}
+        changes = filling(equation, start)
         require_coefficients(math.prod(_shape(equation)))
         results = [r.astype(int) for r in evaluate(equation, positions, **changes)]
         if changes and np.any(results[0] == start):
-            fill = equation.params["fill_value"]  # an index out of range is nan, unless filled
-            forms.append(np.array(np.nan if fill is None else fill, float))
+            forms.append(np.array(own_fill(equation), float))
         source = forms[0] if len(forms) == 1 else layout.joined(forms)
         return [source.take(r) for r in results] if source else "mixes sums and powers of {}"
 
@@ -70,8 +66,7 @@ def _dynamic_slice(layout: Layout, equation: Any, x: Form, *starts: Form) -> Out
     """JAX moves an index that is out of range to the nearest end. Here it gives nan."""
     if is_known(x):
         return "chooses by the value of {}"
-    each = zip(starts, equation.params["slice_sizes"], x.shape, strict=True)
-    if any(is_known(at) and size == 1 and not 0 <= at < length for at, size, length in each):
+    if all(map(is_known, starts)) and is_outside(equation, starts):
         return [np.full(_shape(equation), np.nan)]
     return _rearranging(slice(1))(layout, equation, x, *starts)
 

@@ -9,7 +9,7 @@ from jax.extend.core import Literal
 
 from conjugant.inference.programs.algebra import RULES
 from conjugant.inference.programs.forms import Form, Layout, Opaque, is_known, positions_of
-from conjugant.inference.programs.known import evaluate
+from conjugant.inference.programs.known import evaluate, unclamped
 from conjugant.models.reading.arrays import listing
 
 #: Primitives that only call their jaxpr. Custom derivatives are not among them: NUTS would follow
@@ -23,10 +23,13 @@ def _array(value: Any, variable: Any) -> Any:
 
 
 class Interpreter:
-    """Works out each output of a jaxpr as a function of the latents in ``layout``."""
+    """Works out each output of a jaxpr as a function of the latents in ``layout``.
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    An index out of range gives nan. With ``clamps``, one into known numbers does as in JAX.
+    """
+
+    def __init__(self, layout: Layout, clamps: bool = False) -> None:
+        self.layout, self._evaluate = layout, evaluate if clamps else unclamped
 
     def run(self, closed: Any, inputs: Sequence[Form], within: str = "") -> list[Form]:
         """``within`` is the function that the user called, such as ``clip``, for messages."""
@@ -53,7 +56,7 @@ class Interpreter:
         if all(map(is_known, operands)):
             if name == "custom_jvp_call":
                 return self.run(params["call_jaxpr"], operands, within)
-            return evaluate(equation, operands)
+            return self._evaluate(equation, operands)
         if name == "scan" and params["length"]:
             return self._scan(equation, operands, within)
         if opaque := next((x for x in operands if isinstance(x, Opaque)), None):

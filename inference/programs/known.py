@@ -1,7 +1,7 @@
 """JAX's primitives on known arrays, in NumPy, since JAX would compile each of them."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -9,6 +9,8 @@ import numpy as np
 from scipy import special
 
 from conjugant.models.types import Array
+
+FLOATS = np.float32, np.float64
 
 
 def _divide(a: Array, b: Array) -> Array:
@@ -154,3 +156,35 @@ def evaluate(equation: Any, operands: list[Array], **changes: Any) -> list[Array
             result = result if result.shape == shape else np.broadcast_to(result, shape)
         outputs.append(result)
     return outputs
+
+
+def filling(equation: Any, fill: float) -> dict[str, Any]:
+    """The changes by which a gather gives ``fill`` out of range, unless it was told to clip."""
+    modes = jax.lax.GatherScatterMode
+    if equation.primitive.name != "gather" or equation.params["mode"] == modes.CLIP:
+        return {}
+    return {"mode": modes.FILL_OR_DROP, "fill_value": fill}
+
+
+def own_fill(equation: Any) -> float:
+    """What stands for an entry that is out of range: nan, unless the gather names a value."""
+    fill = equation.params.get("fill_value")
+    return np.nan if fill is None else fill
+
+
+def is_outside(equation: Any, starts: Sequence[Array]) -> bool:
+    """Whether this is a ``dynamic_slice`` for a single index that is out of range."""
+    if equation.primitive.name != "dynamic_slice":
+        return False
+    each = zip(starts, equation.params["slice_sizes"], equation.invars[0].aval.shape, strict=True)
+    return any(size == 1 and not 0 <= at < length for at, size, length in each)
+
+
+def unclamped(equation: Any, operands: list[Array]) -> list[Array]:
+    """As :func:`evaluate`, but with nan where JAX would move an index to the nearest end."""
+    if equation.primitive.name in ("gather", "dynamic_slice") and operands[0].dtype in FLOATS:
+        if is_outside(equation, operands[1:]):
+            result = equation.outvars[0].aval
+            return [np.full(result.shape, np.nan, result.dtype)]
+        return evaluate(equation, operands, **filling(equation, own_fill(equation)))
+    return evaluate(equation, operands)

@@ -10,6 +10,7 @@ from numpyro import handlers
 from numpyro.infer import MCMC, NUTS, DiscreteHMCGibbs, log_likelihood
 
 from conjugant.inference.checking.check import MOST_KEPT_ROWS
+from conjugant.inference.programs.indexes import require_indexes_in_range
 from conjugant.inference.programs.survey import axes_of, bind, in_float64
 from conjugant.models.errors import DataError
 from conjugant.models.reading.arrays import require_room, whole
@@ -57,6 +58,7 @@ def sample_program(
         raise DataError("The program has no continuous latent site, so NUTS has nothing to sample.")
     size = sum(math.prod(site.shape) for site in latents.values())
     require_room(chains * draws * size, "The draws", "Ask for fewer")
+    require_indexes_in_range(call)
 
     def validated() -> None:  # data outside a site's support then stop the sampler
         call(validate=True)
