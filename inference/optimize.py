@@ -14,6 +14,11 @@ from conjugant.models.types import Array, Sites
 #: Up to this many coordinates the whole Hessian is used. Past it, random probes give their scales.
 MOST_DENSE, PROBES = 256, 16
 
+PLATEAU = (
+    "The density has no peak this way: it levels off as a parameter grows without bound, as when "
+    "a line separates the classes. Add data, or use target='map' with a proper prior."
+)
+
 Status = Literal["converged", "diverged", "unfinished"]
 
 
@@ -61,12 +66,13 @@ class _Terrain(NamedTuple):
     """The log density near a point.
 
     A unit step along a column of ``basis`` is about one standard error, ``distance`` is the
-    length of Newton's step in that unit, and ``uphill`` leads off a saddle, if this is one.
+    length of Newton's ``step`` in that unit, and ``uphill`` leads off a saddle, if this is one.
     """
 
     basis: Array
     distance: float
     uphill: Array | None = None
+    step: Array = 0.0
 
 
 def _terrain(value: Array, gradient: Array, products: Array) -> _Terrain:
@@ -79,13 +85,13 @@ def _terrain(value: Array, gradient: Array, products: Array) -> _Terrain:
     size = np.abs(np.diag(products)) if whole_hessian else np.sqrt((products**2).mean(axis=0))
     unit = 1 / np.sqrt(np.where(size + damping > 1e-200, size + damping, 1))
     if not whole_hessian:
-        return _Terrain(unit, float(np.abs(unit * gradient).max()))
+        return _Terrain(unit, float(np.abs(unit * gradient).max()), step=unit**2 * gradient)
     curvature, axes = np.linalg.eigh((np.diag(damping) - products) * unit * unit[:, None])
     if curvature[0] < -1e-3:  # far from any peak, where only the scales are to be trusted
         return _Terrain(np.diag(unit), float(np.linalg.norm(unit * gradient)), unit * axes[:, 0])
     flat = np.abs(curvature) < 1e-14 * max(curvature[-1], 1)
     basis = unit[:, None] * axes / np.sqrt(np.where(flat, 1, np.abs(curvature)))
-    return _Terrain(basis, float(np.linalg.norm(gradient @ basis)))
+    return _Terrain(basis, float(np.linalg.norm(gradient @ basis)), step=basis @ (gradient @ basis))
 
 
 def _program(model: Any, data: tuple[Any, ...], options: dict[str, Any]) -> Program:
@@ -238,6 +244,17 @@ def _run(
             u = u + terrain.uphill / 10  # type: ignore[operator]
     objective = np.concatenate([values for values, _ in rounds])
     path = {site: np.concatenate([part[site] for _, part in rounds]) for site in free}
+
+    def fall(move: Array) -> float:
+        there = u + move * (kinds == ascent.LOCATION)
+        return objective[-1] - ascent.examine(program, free, prior, there, probes)[0]
+
+    # A plateau is steep behind and level ahead: along Newton's step, or on the way from the origin.
+    if status == "converged" and any(
+        fall(-move) > 0.5 and all(abs(fall(move / k)) < 1e-3 for k in (1, 2))
+        for move in (100 * terrain.step, u)
+    ):
+        return Ascent("diverged", PLATEAU, path, objective)
     return Ascent(status, _reason(status, objective, terrain.distance, rate), path, objective)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro
 from numpyro import handlers
 from numpyro.distributions.transforms import biject_to
 
@@ -35,7 +36,7 @@ def require_indexes_in_range(call: Call) -> None:
         sampled = {name: site for name, site in trace.items() if site["type"] == "sample"}
         return {name: site["fn"].log_prob(site["value"]) for name, site in sampled.items()}
 
-    with in_float64(), np.errstate(all="ignore"):
+    with in_float64(), numpyro.validation_enabled(False), np.errstate(all="ignore"):
         closed, names = jax.make_jaxpr(densities, return_shape=True)()
         strict = Interpreter(Layout({}, {})).run(closed, [])
         clamped = Interpreter(Layout({}, {}), clamps=True).run(closed, [])

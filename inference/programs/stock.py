@@ -80,6 +80,7 @@ def sample_program(
     rows = sum(math.prod(site.shape) for site in sites.values() if site.observed)
     with in_float64():
         mcmc.run(jax.numpy.asarray(key), extra_fields=[prefix + f for f in STATISTICS.values()])
+        _require_moving(mcmc.last_state.hmc_state if prefix else mcmc.last_state)
         values, extra = mcmc.get_samples(True), mcmc.get_extra_fields(True)
         groups = {
             "posterior": values,
@@ -97,3 +98,13 @@ def sample_program(
     tree = from_dict(groups, dims=dims, check_conventions=False)
     tree["posterior"].attrs["inference_library"] = "numpyro"
     return tree
+
+
+def _require_moving(state: Any) -> None:
+    """Compiled chains cannot raise, so one that found no valid start stays there, and diverges."""
+    numbers = jax.tree.leaves((state.potential_energy, state.z_grad))
+    if not all(np.isfinite(x).all() for x in numbers):
+        raise DataError(
+            "NUTS found no start at which the log density and its gradient are finite: look for a "
+            "missing value in the data, or one outside its site's support."
+        )

@@ -109,3 +109,21 @@ def test_a_bad_option_is_named(options, message):
 def test_missing_responses_are_not_taken_for_parameters():
     with pytest.raises(cj.DataError, match="not given"):
         cj.optimize(cj.LinearRegression(), [1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "separable"),
+    [
+        ([-2, -1, 1, 2], [0, 0, 1, 1], True),
+        ([-2000, 0, 0, 0, 3000], [0, 0, 1, 1, 1], True),
+        ([-2, -1, 1, 2], [0, 1, 0, 1], False),
+    ],
+)
+def test_logistic_regression_has_a_peak_unless_the_classes_are_separable(x, y, separable):
+    def logistic(x, y):
+        w = numpyro.sample("w", dist.Normal(0.0, 1.0).expand([2]))
+        numpyro.sample("y", dist.Bernoulli(logits=w[0] + w[1] * x), obs=y)
+
+    run = cj.optimize(logistic, x, y, target="mle")
+    assert (run.diverged, run.converged) == (separable, not separable)
+    assert ("without bound" in run.reason) == separable

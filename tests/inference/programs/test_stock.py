@@ -45,3 +45,14 @@ def test_a_discrete_latent_with_endless_values_is_refused():
 
     with pytest.raises(cj.DataError, match="'counts' is discrete, unobserved"):
         cj.nuts(claims)
+
+
+@pytest.mark.filterwarnings("ignore:Out-of-support values")
+@pytest.mark.parametrize(("x", "y"), [([1.0, np.nan], [1, 0]), ([1.0, 2.0], [1, 2])])
+def test_data_that_leave_no_valid_start_are_refused(x, y):
+    def logistic(x, y):
+        w = numpyro.sample("w", dist.Normal(0.0, 1.0))
+        numpyro.sample("y", dist.Bernoulli(logits=w * x), obs=y)
+
+    with pytest.raises(cj.DataError, match="no start"):
+        cj.nuts(logistic, x, y, draws=10, warmup=10)
