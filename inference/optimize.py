@@ -108,11 +108,8 @@ def _program(model: Any, data: tuple[Any, ...], options: dict[str, Any]) -> Prog
     if isinstance(model, type) or not callable(model):
         raise refuse("model", (), model, "be a model such as cj.Coin(), or a NumPyro function")
     from conjugant.inference.programs.calls import Call
-    from conjugant.inference.programs.indexes import require_indexes_in_range
 
-    call = Call.of(model, data, options, columns=True)
-    require_indexes_in_range(call)
-    return Program(call, {})
+    return Program(Call.of(model, data, options, columns=True).in_jax, {})
 
 
 def _positive(value: Any, name: str) -> float:
@@ -178,7 +175,12 @@ def optimize(
     cells = (steps + 1) * sum(value.size for value in sites.values())
     require_room(cells, "The path", "Lower steps=")
     with np.errstate(all="ignore"):  # a run that overflows is reported as such
-        return _run(program, free, _flat(kinds), target == "map", rate, steps, tolerance)
+        run = _run(program, free, _flat(kinds), target == "map", rate, steps, tolerance)
+    if not isinstance(model, Model):
+        from conjugant.inference.programs.indexes import require_indexes_in_range
+
+        require_indexes_in_range(program.function, run.params)
+    return run
 
 
 def _flat(sites: Sites) -> Array:
@@ -249,10 +251,11 @@ def _run(
         there = u + move * (kinds == ascent.LOCATION)
         return objective[-1] - ascent.examine(program, free, prior, there, probes)[0]
 
+    rounding = 1e-13 * (1 + abs(objective[-1]))
     # A plateau is steep behind and level ahead: along Newton's step, or on the way from the origin.
     if status == "converged" and any(
-        fall(-move) > 0.5 and all(abs(fall(move / k)) < 1e-3 for k in (1, 2))
-        for move in (100 * terrain.step, u)
+        all(-1e-3 < fall(move / k) < rounding for k in (1, 2)) and fall(-move) > 0.5
+        for move in (100 * terrain.step, 0.9999 * u)
     ):
         return Ascent("diverged", PLATEAU, path, objective)
     return Ascent(status, _reason(status, objective, terrain.distance, rate), path, objective)

@@ -92,3 +92,12 @@ class Call:
         # Validation compiles each of its comparisons. The rules check values in NumPy instead.
         with numpyro.validation_enabled(validate), _ArrayObservations():
             self.function(*self.data, **self.options)
+
+    def in_jax(self, validate: bool = False) -> None:
+        """With observations as JAX arrays. NumPy cannot test them against a latent bound."""
+
+        def observed(site: dict[str, Any]) -> Any:
+            return jax.numpy.asarray(site["value"]) if site.get("is_observed") else None
+
+        with numpyro.handlers.substitute(substitute_fn=observed):
+            self(validate)

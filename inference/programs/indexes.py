@@ -1,47 +1,40 @@
 """The refusal of an index out of range, which JAX would silently move to the nearest end."""
 
-from typing import Any
+from collections.abc import Callable
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import numpyro
 from numpyro import handlers
-from numpyro.distributions.transforms import biject_to
 
-from conjugant.inference.programs.calls import Call
 from conjugant.inference.programs.forms import Layout
 from conjugant.inference.programs.interpreter import Interpreter
-from conjugant.inference.programs.survey import in_float64, placeholder
+from conjugant.inference.programs.survey import in_float64
 from conjugant.models.errors import DataError
 from conjugant.models.reading.arrays import listing
-from conjugant.models.types import Array, Sites
+from conjugant.models.types import Sites
+
+#: An arbitrary entry. It is finite, so that a weight of zero cancels it.
+STAND_IN = 0.618
 
 
-def _feasible(site: dict[str, Any]) -> Array:
-    """A value in the support of an unobserved site."""
-    zeros = placeholder(site)
-    if zeros is None or zeros.dtype.kind != "f":
-        return zeros
-    transform = biject_to(site["fn"].support)
-    return transform(jnp.zeros(transform.inverse_shape(zeros.shape)))
-
-
-def require_indexes_in_range(call: Call) -> None:
-    """Refuse a log density that changes if JAX does not clamp. A masked row's does not."""
+def require_indexes_in_range(call: Callable[[], None], point: Sites) -> None:
+    """Refuse a log density at ``point`` that changes with what an index out of range finds."""
 
     def densities() -> Sites:
-        program = handlers.substitute(handlers.seed(call, 0), substitute_fn=_feasible)
-        trace = handlers.trace(program).get_trace()
-        sampled = {name: site for name, site in trace.items() if site["type"] == "sample"}
-        return {name: site["fn"].log_prob(site["value"]) for name, site in sampled.items()}
+        trace = handlers.trace(handlers.substitute(call, jax.device_put(point))).get_trace()
+        return {
+            name: site["fn"].log_prob(site["value"])
+            * (1 if site["scale"] is None else site["scale"])
+            for name, site in trace.items()
+            if site["type"] == "sample"
+        }
 
     with in_float64(), numpyro.validation_enabled(False), np.errstate(all="ignore"):
         closed, names = jax.make_jaxpr(densities, return_shape=True)()
-        strict = Interpreter(Layout({}, {})).run(closed, [])
-        clamped = Interpreter(Layout({}, {}), clamps=True).run(closed, [])
-    for name, mine, theirs in zip(names, strict, clamped, strict=True):
-        if len(rows := np.argwhere(~np.isclose(mine, theirs, equal_nan=True))):
+        runs = [Interpreter(Layout({}, {}), fill).run(closed, []) for fill in (None, STAND_IN)]
+    for name, clamped, filled in zip(names, *runs, strict=True):
+        if len(rows := np.argwhere(~np.isclose(clamped, filled, 1e-12, 0, equal_nan=True))):
             place = f"[{listing(rows[0])}]" if rows.size else ""
             raise DataError(
                 f"{name}{place} depends on an index that is out of range. Count groups from 0, "

@@ -1,6 +1,7 @@
 """Run a jaxpr on forms in place of numbers."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -25,11 +26,12 @@ def _array(value: Any, variable: Any) -> Any:
 class Interpreter:
     """Works out each output of a jaxpr as a function of the latents in ``layout``.
 
-    An index out of range gives nan. With ``clamps``, one into known numbers does as in JAX.
+    An index out of range into known reals finds ``fill``. If that is None, it is clamped as in JAX.
     """
 
-    def __init__(self, layout: Layout, clamps: bool = False) -> None:
-        self.layout, self._evaluate = layout, evaluate if clamps else unclamped
+    def __init__(self, layout: Layout, fill: float | None = np.nan) -> None:
+        self.layout = layout
+        self._evaluate = evaluate if fill is None else partial(unclamped, fill=fill)
 
     def run(self, closed: Any, inputs: Sequence[Form], within: str = "") -> list[Form]:
         """``within`` is the function that the user called, such as ``clip``, for messages."""

@@ -81,6 +81,12 @@ def _cholesky(x: Array, **_: Any) -> Array:
         return np.full(x.shape, np.nan)
 
 
+def _select(which: Array, chosen: Array, *others: Array) -> Array:
+    for i, case in enumerate(others, 1):
+        chosen = np.where(which >= i, case, chosen)
+    return chosen
+
+
 def _elementwise(function: Callable[..., Array]) -> Callable[..., Array]:
     return lambda *operands, **_: function(*operands)
 
@@ -109,7 +115,7 @@ _ELEMENTWISE: dict[str, Callable[..., Array]] = {
     "logistic": special.expit,
     "convert_element_type": np.asarray,
     "copy": np.asarray,
-    "select_n": lambda which, *cases: np.choose(which.astype(int), cases, mode="clip"),
+    "select_n": _select,
 }
 
 _PRIMITIVES: dict[str, Callable[..., Any]] = {
@@ -166,10 +172,10 @@ def filling(equation: Any, fill: float) -> dict[str, Any]:
     return {"mode": modes.FILL_OR_DROP, "fill_value": fill}
 
 
-def own_fill(equation: Any) -> float:
-    """What stands for an entry that is out of range: nan, unless the gather names a value."""
+def own_fill(equation: Any, default: float = np.nan) -> float:
+    """What stands for an entry that is out of range, unless the gather names a value."""
     fill = equation.params.get("fill_value")
-    return np.nan if fill is None else fill
+    return default if fill is None else fill
 
 
 def is_outside(equation: Any, starts: Sequence[Array]) -> bool:
@@ -180,11 +186,11 @@ def is_outside(equation: Any, starts: Sequence[Array]) -> bool:
     return any(size == 1 and not 0 <= at < length for at, size, length in each)
 
 
-def unclamped(equation: Any, operands: list[Array]) -> list[Array]:
-    """As :func:`evaluate`, but with nan where JAX would move an index to the nearest end."""
+def unclamped(equation: Any, operands: list[Array], fill: float) -> list[Array]:
+    """As :func:`evaluate`, but with ``fill`` where JAX would move an index to the nearest end."""
     if equation.primitive.name in ("gather", "dynamic_slice") and operands[0].dtype in FLOATS:
         if is_outside(equation, operands[1:]):
             result = equation.outvars[0].aval
-            return [np.full(result.shape, np.nan, result.dtype)]
-        return evaluate(equation, operands, **filling(equation, own_fill(equation)))
+            return [np.full(result.shape, fill, result.dtype)]
+        return evaluate(equation, operands, **filling(equation, own_fill(equation, fill)))
     return evaluate(equation, operands)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import jax
@@ -58,11 +59,8 @@ def sample_program(
         raise DataError("The program has no continuous latent site, so NUTS has nothing to sample.")
     size = sum(math.prod(site.shape) for site in latents.values())
     require_room(chains * draws * size, "The draws", "Ask for fewer")
-    require_indexes_in_range(call)
 
-    def validated() -> None:  # data outside a site's support then stop the sampler
-        call(validate=True)
-
+    validated = partial(call.in_jax, validate=True)  # so data outside a support stop the sampler
     kernel: Any = NUTS(validated, target_accept_prob=0.85)
     prefix = ""
     if any(site.discrete for site in latents.values()):
@@ -87,9 +85,11 @@ def sample_program(
             "sample_stats": {name: extra[prefix + field] for name, field in STATISTICS.items()},
         }
         if 0 < rows <= MOST_KEPT_ROWS:
-            each = log_likelihood(call, {name: values[name] for name in latents}, batch_ndims=2)
+            drawn = {name: values[name] for name in latents}
+            each = log_likelihood(validated, drawn, batch_ndims=2)
             groups["log_likelihood"] = {k: v for k, v in each.items() if all(sites[k].shape)}
         groups = jax.tree.map(np.asarray, groups)
+    require_indexes_in_range(call, {name: groups["posterior"][name][0, -1] for name in latents})
     stats = groups["sample_stats"]
     stats["lp"] = -stats["lp"]
     stats["tree_depth"] = np.log2(np.maximum(stats["n_steps"], 1)).astype(int) + 1
@@ -105,6 +105,7 @@ def _require_moving(state: Any) -> None:
     numbers = jax.tree.leaves((state.potential_energy, state.z_grad))
     if not all(np.isfinite(x).all() for x in numbers):
         raise DataError(
-            "NUTS found no start at which the log density and its gradient are finite: look for a "
-            "missing value in the data, or one outside its site's support."
+            "A chain found no start at which the log density and its gradient are finite. Look for "
+            "a missing value, or one outside its site's support. If the data bound a latent, give "
+            "its prior that bound."
         )

@@ -61,8 +61,7 @@ def _is_discrete(fn: Any) -> bool:
         return False
 
 
-def placeholder(site: dict[str, Any]) -> Any:
-    """Zeros of the shape of an unobserved site. None for anything else."""
+def _placeholder(site: dict[str, Any]) -> Any:
     if site["type"] == "plate" and site["value"] is None:
         raise DataError(
             f"The plate {site['name']!r} draws a subsample, so the program has no one posterior: "
@@ -92,7 +91,7 @@ def survey(call: Callable[[], None]) -> dict[str, Outline]:
     found = {}
 
     def run() -> None:
-        trace = handlers.trace(handlers.substitute(call, substitute_fn=placeholder)).get_trace()
+        trace = handlers.trace(handlers.substitute(call, substitute_fn=_placeholder)).get_trace()
         for name, site in trace.items():
             if site["type"] == "sample":
                 fn = site["fn"]

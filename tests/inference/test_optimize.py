@@ -127,3 +127,14 @@ def test_logistic_regression_has_a_peak_unless_the_classes_are_separable(x, y, s
     run = cj.optimize(logistic, x, y, target="mle")
     assert (run.diverged, run.converged) == (separable, not separable)
     assert ("without bound" in run.reason) == separable
+
+
+def test_a_weak_prior_gives_separable_classes_a_peak():
+    def logistic():
+        w = numpyro.sample("w", dist.Normal(0.0, 10.0))
+        numpyro.sample("y", dist.Bernoulli(logits=w * np.array([-100, 100])), obs=np.array([0, 1]))
+
+    run = cj.optimize(logistic)
+    w = run.params["w"]
+    assert run.converged
+    assert 200 / (1 + np.exp(100 * w)) == pytest.approx(w / 100, rel=1e-3)  # the slopes balance

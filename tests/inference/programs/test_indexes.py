@@ -1,3 +1,6 @@
+from functools import partial
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
@@ -7,6 +10,7 @@ import pytest
 import conjugant as cj
 
 GROUP, Y = np.array([1, 2, 3, 1]), np.array([1.0, 2.0, 3.0, 5.0])
+brief_nuts = partial(cj.nuts, chains=1, draws=10, warmup=10)
 
 
 def means(pick, mask=True):
@@ -17,7 +21,7 @@ def means(pick, mask=True):
     return program
 
 
-@pytest.mark.parametrize("call", [cj.exact, cj.nuts, cj.optimize])
+@pytest.mark.parametrize("call", [cj.exact, brief_nuts, cj.optimize])
 @pytest.mark.parametrize(
     ("pick", "row"),
     [
@@ -31,7 +35,7 @@ def test_groups_counted_from_one_are_refused(call, pick, row):
         call(means(pick), GROUP, Y)
 
 
-@pytest.mark.parametrize("call", [cj.nuts, cj.optimize])
+@pytest.mark.parametrize("call", [brief_nuts, cj.optimize])
 def test_an_index_out_of_range_is_found_behind_a_scale_and_a_link(call):
     def logistic(group, y):
         tau = numpyro.sample("tau", dist.HalfNormal(1.0))
@@ -46,6 +50,7 @@ def test_an_index_out_of_range_is_found_behind_a_scale_and_a_link(call):
     ("program", "expected"),
     [
         (means(lambda mu, group: mu[group], GROUP < 3), [0, 6 / 3, 2 / 2]),
+        (means(lambda mu, group: mu[group] * (group < 3)), [0, 6 / 3, 2 / 2]),
         (means(lambda mu, group: mu.at[group].get(mode="clip")), [0, 6 / 3, 5 / 3]),
         (means(lambda mu, group: mu[group - 4]), [6 / 3, 2 / 2, 3 / 2]),
     ],
@@ -54,9 +59,18 @@ def test_an_index_that_is_masked_clipped_or_negative_is_no_error(program, expect
     np.testing.assert_allclose(cj.optimize(program, GROUP, Y).params["mu"], expected, atol=1e-5)
 
 
-def test_a_density_that_is_nan_at_zero_for_another_reason_is_no_error():
-    def root(y):
-        x = numpyro.sample("x", dist.Normal(5.0, 1.0))
-        numpyro.sample("y", dist.Normal(jnp.sqrt(x - 1), 1.0), obs=y)
+def test_an_index_that_follows_a_latent_is_judged_at_the_answer():
+    def lookup(y):
+        x = numpyro.sample("x", dist.Normal(300.0, 1.0))
+        noise = jnp.ones(100)[jnp.floor(x - 250).astype(int)]
+        numpyro.sample("y", dist.Normal(x, noise), obs=y)
 
-    assert cj.optimize(root, 2.0, init={"x": 3.0}).params["x"] == pytest.approx(5, abs=1e-4)
+    assert cj.optimize(lookup, 303.0).params["x"] == pytest.approx(301.5, abs=1e-4)
+
+
+def test_a_choice_among_many_cases_is_followed():
+    def pick(mu, group):
+        return jax.lax.select_n(jnp.asarray(group), *(mu[0] * jnp.full(4, k) for k in range(70)))
+
+    expected = GROUP @ Y / (1 + GROUP @ GROUP)
+    assert cj.optimize(means(pick), GROUP, Y).params["mu"][0] == pytest.approx(expected, abs=1e-5)

@@ -47,7 +47,6 @@ def test_a_discrete_latent_with_endless_values_is_refused():
         cj.nuts(claims)
 
 
-@pytest.mark.filterwarnings("ignore:Out-of-support values")
 @pytest.mark.parametrize(("x", "y"), [([1.0, np.nan], [1, 0]), ([1.0, 2.0], [1, 2])])
 def test_data_that_leave_no_valid_start_are_refused(x, y):
     def logistic(x, y):
@@ -56,3 +55,12 @@ def test_data_that_leave_no_valid_start_are_refused(x, y):
 
     with pytest.raises(cj.DataError, match="no start"):
         cj.nuts(logistic, x, y, draws=10, warmup=10)
+
+
+def test_a_latent_may_bound_the_support_of_numpy_observations():
+    def tanks(y):
+        most = numpyro.sample("most", dist.Pareto(1.0, 4.0))
+        numpyro.sample("y", dist.Uniform(0.0, most), obs=y)
+
+    draws = cj.nuts(tanks, np.array([0.5, 0.9]), chains=2).posterior["most"]
+    assert float(draws.median()) == pytest.approx(stats.pareto(4 + 2).median(), abs=0.02)
