@@ -12,7 +12,6 @@ from itertools import cycle, islice
 import numpy as np
 
 import conjugant as cj
-from benchmarks.timing import best
 
 ROWS = 50_000
 
@@ -31,18 +30,21 @@ def documents(rng):
     return sentences(rng), rng.integers(5, size=ROWS // 10)
 
 
-def streams(model, batches, length):
-    """The seconds of one stream of ``length`` batches.
+def seconds_of(model, batches, length):
+    """The time of one stream of ``length`` batches, averaged over 200 batches in all."""
+    times, start = 200 // length, time.perf_counter()
+    for _ in range(times):
+        cj.stream(model, islice(cycle(batches), length))
+    return (time.perf_counter() - start) / times
 
-    Short streams are timed together, so that noise weighs on every length alike.
+
+def short_and_long(model, batches):
+    """The seconds of 20 batches and of 200: of nine pairs, the one with the median ratio.
+
+    A shared machine changes speed for seconds at a time, so only neighbouring runs compare.
     """
-    times = 200 // length
-
-    def run():
-        for _ in range(times):
-            cj.stream(model, islice(cycle(batches), length))
-
-    return best(run, budget=1)[0] / times
+    pairs = [[seconds_of(model, batches, length) for length in (20, 200)] for _ in range(9)]
+    return sorted(pairs, key=lambda pair: pair[1] / pair[0])[4]
 
 
 def models():
@@ -72,7 +74,7 @@ def main():
     for model, batch in models():
         # Text is new in every batch, so that its tables grow. Numbers repeat, to bound memory.
         batches = [batch(rng) for _ in range(200 if batch in (sentences, documents) else 20)]
-        few, many = (streams(model, batches, length) for length in (20, 200))
+        few, many = short_and_long(model, batches)
         met &= many <= 12 * few
         name = type(model).__name__ + " of text" * (batch is documents)
         print(f"{name}: 10⁶ rows {few:.4f} s, 10⁷ {many:.4f} s, {many / few:.1f}×")
