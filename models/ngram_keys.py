@@ -4,7 +4,8 @@ A key is one int64 where the codes fit in it side by side. Otherwise it is a str
 for each code, which NumPy sorts and searches in the same way.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from conjugant.models.types import Array
 KEY_BITS = 63
 #: Keys are taken apart this many at a time, which bounds the temporary arrays.
 BLOCK = 2**18
+#: Tables that are summed are cut into pieces no shorter than this, on average.
+LEAST_PIECE = 2**10
 
 
 class Layout(NamedTuple):
@@ -98,16 +101,26 @@ def tally(keys: Array, weights: Array | None = None) -> tuple[Array, Array]:
 
 
 def combine(tables: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """The sum of many tables, which it empties. Keys of count 1 sort alone, which is quicker."""
-    single, several, counts = [], [], []
-    while tables:
-        keys, own = tables.pop()
-        more = np.flatnonzero(own != 1)
-        single.append(np.delete(keys, more))
-        several.append(keys[more])
-        counts.append(own[more])
-    keys, single = np.concatenate(single), []
-    return add(tally(keys), tally(np.concatenate(several), np.concatenate(counts)))
+    """The sum of many sorted tables, one range of keys at a time, which keeps temporaries small."""
+    size = sum(len(keys) for keys, _ in tables)
+    ranges = 1 + size // max(BLOCK, LEAST_PIECE * len(tables))
+    longest = max((keys for keys, _ in tables), key=len)
+    edges = longest[len(longest) * np.arange(1, ranges) // ranges]
+
+    def pieces(keys: Array, counts: Array) -> Iterator[tuple[Array, Array]]:
+        cuts = keys.searchsorted(edges)
+        return zip(np.split(keys, cuts), np.split(counts, cuts), strict=True)
+
+    sums = map(_resorted, zip(*starmap(pieces, tables), strict=True))
+    keys, counts = map(np.concatenate, zip(*sums, strict=True))
+    return keys, counts
+
+
+def _resorted(tables: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """The sum of tables. Keys of count 1 sort alone, which is quicker."""
+    keys, counts = map(np.concatenate, zip(*tables, strict=True))
+    more = np.flatnonzero(counts != 1)
+    return add(tally(np.delete(keys, more)), tally(keys[more], counts[more]))
 
 
 def find(table: Array, keys: Array) -> tuple[Array, Array]:

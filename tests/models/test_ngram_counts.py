@@ -31,6 +31,18 @@ def test_counts_are_exact_at_any_order_and_batch_size(order, monkeypatch):
     assert as_counter(cj.exact(cj.NGram(order), "\n".join(text)).stats) == by_hand(text, order)
 
 
+@pytest.mark.parametrize("order", [1, 3, 9])
+@pytest.mark.parametrize("block", [1, 50])
+def test_a_sum_by_ranges_of_keys_counts_each_gram_once(monkeypatch, order, block):
+    monkeypatch.setattr(ngram_keys, "BLOCK", block)
+    monkeypatch.setattr(ngram_keys, "LEAST_PIECE", 0)
+    text = [*cj.datasets.devils_dictionary()[:30]] * 2
+    batches = text[:1], text[1:25], text[25:28], text[28:45], text[45:]
+    counts = cj.stream(cj.NGram(order), batches).stats
+    assert (counts.keys[1:] > counts.keys[:-1]).all()
+    assert as_counter(counts) == by_hand(text, order)
+
+
 @pytest.mark.parametrize("order", [2, 9])
 def test_a_stream_of_new_words_costs_linear_work(monkeypatch, order):
     summed, real = [], GramCounts._sum
