@@ -1,6 +1,6 @@
 """Point estimates by gradient ascent on a NumPyro program, which knows no closed form."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -251,14 +251,21 @@ def _run(
         there = u + move * (kinds == ascent.LOCATION)
         return objective[-1] - ascent.examine(program, free, prior, there, probes)[0]
 
-    rounding = 1e-13 * (1 + abs(objective[-1]))
-    # A plateau is steep behind and level ahead: along Newton's step, or on the way from the origin.
-    if status == "converged" and any(
-        all(-1e-3 < fall(move / k) < rounding for k in (1, 2)) and fall(-move) > 0.5
-        for move in (100 * terrain.step, 0.9999 * u)
-    ):
+    if status == "converged" and _is_plateau(fall, objective[-1], u, terrain.step):
         return Ascent("diverged", PLATEAU, path, objective)
     return Ascent(status, _reason(status, objective, terrain.distance, rate), path, objective)
+
+
+def _is_plateau(fall: Callable[[Array], float], height: float, u: Array, step: Array) -> bool:
+    """Whether it is steep behind ``u`` and level ahead, along Newton's ``step`` or from the origin.
+
+    ``fall(move)`` is how far the log density lies below ``height`` after that move.
+    """
+    rounding = 1e-13 * (1 + abs(height))
+    return any(
+        all(-1e-3 < fall(move / k) < rounding for k in (1, 2)) and fall(-move) > 0.5
+        for move in (100 * step, 0.9999 * u)
+    )
 
 
 def _summit(values: Array, slopes: Array, tolerance: float) -> int:
