@@ -67,14 +67,17 @@ class _Run:
             return posterior.on_rows(self.rows, most, np.random.default_rng(seed))
         return posterior.model.program(self.rows), posterior.family, posterior.log_marginal()
 
-    def sample(
-        self, rng: np.random.Generator, chains: int, warmup: int, draws: int
-    ) -> tuple[Sites, Sites]:
+    def sizes(self, chains: int, warmup: int, draws: int) -> tuple[int, int, int]:
+        """Checked apart from sampling, so that a refusal need not wait for JAX to load."""
+        sizes = whole(chains, "chains", 1), whole(warmup, "warmup", 1), whole(draws, "draws", 1)
+        cells = chains * (warmup + draws) * self.surrogate.target.size
+        require_room(cells, "The draws", "Ask for fewer")
+        return sizes
+
+    def sample(self, rng: np.random.Generator, sizes: tuple[int, int, int]) -> tuple[Sites, Sites]:
         from conjugant.inference.checking.sampler import sample
 
-        sizes = whole(chains, "chains", 1), whole(warmup, "warmup", 1), whole(draws, "draws", 1)
         program, target, _ = self.surrogate
-        require_room(chains * (warmup + draws) * target.size, "The draws", "Ask for fewer")
         return sample(program, target.family, rng, *sizes)
 
     def tree(self, draws: Sites, stats: Sites) -> Any:
@@ -147,7 +150,7 @@ def nuts(
         )
     rng = np.random.default_rng(seed)
     run = _Run.of(model, data, options, max_parameters, rng)
-    return run.tree(*run.sample(rng, chains, warmup, draws))
+    return run.tree(*run.sample(rng, run.sizes(chains, warmup, draws)))
 
 
 def check(
@@ -173,14 +176,15 @@ def check(
     >>> cj.check(cj.Coin(), [1, 0, 0, 1, 1]).verdict
     'agree'
     """
-    from conjugant.inference.checking.bayes_rule import bayes_rule
-
     rng, rate = np.random.default_rng(seed), _rate(false_alarm)
     run = _Run.of(model, data, options, max_parameters, rng)
+    sizes = run.sizes(chains, warmup, draws)
+    from conjugant.inference.checking.bayes_rule import bayes_rule
+
     posterior, (_, target, coverage) = run.posterior, run.surrogate
     with ThreadPoolExecutor(1) as pool:  # the two compile side by side
         pending = pool.submit(bayes_rule, *run.identity(), rng.spawn(1)[0])
-        values, stats = run.sample(rng, chains, warmup, draws)
+        values, stats = run.sample(rng, sizes)
     rule = pending.result()
     judgement = judge(target, values, int(stats["diverging"].sum()), rate)
     if not rule.holds:

@@ -146,3 +146,13 @@ def test_making_a_tree_first_leaves_numpyro_whole():
         "numpyro.infer.initialization"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("call", ["nuts", "check"])
+def test_too_many_draws_are_refused_before_jax_loads(call):
+    script = (
+        "import sys, pytest, conjugant as cj; "
+        f"error = pytest.raises(cj.DataError, cj.{call}, cj.Coin(), [0, 1], draws=10**9); "
+        "assert error.match('The draws') and 'jax' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
