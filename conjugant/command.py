@@ -11,10 +11,10 @@ import platformdirs
 from tqdm import tqdm
 
 import conjugant as cj
+from conjugant.core.lazy import pd
 from conjugant.examples import EXAMPLES, Example
 from conjugant.inference.plots.markup import Section, write_page
 from conjugant.inference.plots.tables import report_table
-from conjugant.models.lazy import pd
 
 MOST_ROWS = 12
 

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from conjugant.core.types import Array
 from conjugant.inference.exact import exact
 from conjugant.models.naive_bayes import NaiveBayes
-from conjugant.models.reading.arrays import is_sparse, numbers
-from conjugant.models.reading.features import COUNTED, holds_text, is_vocabulary
 from conjugant.models.regression import LinearRegression
 from conjugant.models.scaled_priors import Ridge
-from conjugant.models.types import Array
+from conjugant.reading.arrays import is_sparse, numbers
+from conjugant.reading.features import COUNTED, holds_text, is_vocabulary
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin

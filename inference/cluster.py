@@ -6,12 +6,12 @@ from typing import Any
 
 import dask
 
+from conjugant.core.errors import DataError
+from conjugant.core.lazy import pd
 from conjugant.inference.exact import posterior_of
 from conjugant.inference.posterior import Posterior
 from conjugant.inference.stream import is_empty, naming
 from conjugant.models.base import Model
-from conjugant.models.errors import DataError
-from conjugant.models.lazy import pd
 
 FAN_IN = 8
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from conjugant.inference.families.univariate import quietly
+from conjugant.core.errors import DataError, ImproperPosteriorError
+from conjugant.core.lazy import pd
+from conjugant.inference.distributions.univariate import quietly
 from conjugant.inference.posterior import Posterior
-from conjugant.models.errors import DataError, ImproperPosteriorError
-from conjugant.models.lazy import pd
 
 
 @quietly

@@ -1,13 +1,13 @@
 """From a model to its posterior."""
 
-import importlib
+import pkgutil
 from functools import cache
 from typing import Any
 
+from conjugant.core.errors import NotConjugateError
 from conjugant.inference.posterior import Posterior
 from conjugant.models.base import Model
-from conjugant.models.errors import NotConjugateError
-from conjugant.models.reading.arrays import is_dask
+from conjugant.reading.arrays import is_dask
 
 
 def as_model(model: Any) -> Model:
@@ -26,12 +26,9 @@ def as_model(model: Any) -> Model:
 
 @cache
 def posterior_type(kind: type[Model]) -> type[Posterior]:
-    """Coin, of ``models/coin.py``, has CoinPosterior, of ``inference/coin.py``; and so on."""
-    if kind.__module__.startswith("conjugant.inference."):  # a user's function, beside its own
-        return getattr(importlib.import_module(kind.__module__), f"{kind.__name__}Posterior")
-    ours = next(base for base in kind.__mro__ if base.__module__.startswith("conjugant.models."))
-    module = importlib.import_module(ours.__module__.replace(".models.", ".inference."))
-    return getattr(module, f"{ours.__name__}Posterior")
+    """The class that a model names as its posterior."""
+    named = kind.posterior
+    return pkgutil.resolve_name(named) if isinstance(named, str) else named
 
 
 def posterior_of(model: Model, rows: Any) -> Posterior:

@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from conjugant.inference.families.joint import Family
-from conjugant.models.errors import DataError
-from conjugant.models.lazy import arviz, pd
-from conjugant.models.parallel import over_rows
-from conjugant.models.reading.arrays import require_room
-from conjugant.models.types import Sites
+from conjugant.core.errors import DataError
+from conjugant.core.lazy import arviz, pd
+from conjugant.core.limits import require_room
+from conjugant.core.threads import over_rows
+from conjugant.core.types import Sites
+from conjugant.inference.conjugate.joint import Family
 
 #: For each site, the name and the labels of each of its axes.
 Axes: TypeAlias = dict[str, dict[str, Sequence[Any]]]

@@ -3,23 +3,21 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from conjugant.inference.families.joint import Family
-from conjugant.inference.families.univariate import Distribution
+from conjugant.core.arguments import listing, require, whole
+from conjugant.core.errors import DataError, ImproperPosteriorError
+from conjugant.core.lazy import pd
+from conjugant.core.types import Array, Seed, Sites
+from conjugant.inference.conjugate.joint import Family
+from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.labelling import Axes, Labelled
-from conjugant.inference.statistics.scan import SMALL_WORK, NotFiniteError
 from conjugant.models.base import Program
-from conjugant.models.errors import DataError, ImproperPosteriorError
-from conjugant.models.lazy import pd
-from conjugant.models.reading.arrays import floats, listing, require, whole
-from conjugant.models.reading.columns import UNSEARCHED
-from conjugant.models.types import Array, Seed, Sites
+from conjugant.reading.arrays import floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,8 +66,6 @@ class Posterior(ABC):
 
     #: Whether new rows are read with ``like=stats``, so that they get the columns of this fit.
     has_columns: ClassVar[bool] = False
-    #: Whether :meth:`statistics` raises NotFiniteError for a large array with a NaN or an infinity.
-    finds_gaps: ClassVar[bool] = False
 
     # What each model's posterior provides.
 
@@ -231,7 +227,7 @@ class Posterior(ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the posterior to a file, atomically. ``cj.load`` reads it."""
-        from conjugant.inference.saving import save
+        from conjugant.inference.saving.files import save
 
         save(self, path)
 
@@ -242,19 +238,7 @@ class Posterior(ABC):
 
     @classmethod
     def reduce(cls, model: Any, data: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        """The sufficient statistics of the arguments of ``model.read``.
-
-        A search for missing values costs a pass over memory, so it waits until one is known of.
-        """
-        large = (
-            cls.finds_gaps
-            and data
-            and type(data[0]) is np.ndarray
-            and 16 * data[0].size > SMALL_WORK
-        )
-        if large and options.keys() <= {"like"} and set(map(type, data)) == {np.ndarray}:
-            with suppress(NotFiniteError):
-                return cls.statistics(model, model.read(*data, **options, missing=UNSEARCHED))
+        """The sufficient statistics of the arguments of ``model.read``."""
         return cls.statistics(model, model.read(*data, **options))
 
     def statistics_of(self, *data: Any, **options: Any) -> Any:

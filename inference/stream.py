@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
+from conjugant.core.errors import DataError
 from conjugant.inference.exact import exact
 from conjugant.inference.posterior import Posterior
-from conjugant.models.errors import DataError
-from conjugant.models.reading.frames import is_tabular
+from conjugant.reading.frames import is_tabular
 
 
 class _Span(NamedTuple):

@@ -13,15 +13,16 @@ from typing import Any
 
 import numpy as np
 
+from conjugant.core.arguments import listing, whole
+from conjugant.core.errors import DataError
+from conjugant.core.lazy import dist, jnp, numpyro
+from conjugant.core.limits import require_room
+from conjugant.core.types import Array, Missing
 from conjugant.models.base import Model, Program
-from conjugant.models.errors import DataError
-from conjugant.models.lags import Points, Terms
-from conjugant.models.lazy import dist, jnp, numpyro
 from conjugant.models.priors import LinearPrior, Prior, linear_prior
-from conjugant.models.reading.arrays import listing, require_room, whole
-from conjugant.models.reading.series import Series, read_series
 from conjugant.models.regression import Design, regression_program, require_weights
-from conjugant.models.types import Array, Missing
+from conjugant.reading.time.lags import Points, Terms
+from conjugant.reading.time.series import Series, read_series
 
 
 def generate_series(Z: Array, lags: tuple[int, ...], intercept: bool, prior: LinearPrior) -> None:
@@ -73,6 +74,8 @@ class AutoRegression(Model):
     _: KW_ONLY
     trend: bool = False
     period: int | None = None
+
+    posterior = "conjugant.inference.posteriors.autoregression.posterior:AutoRegressionPosterior"
 
     def __post_init__(self) -> None:
         self._set("order", _order(self.order))

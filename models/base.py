@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from conjugant.models.lazy import jnp, numpyro
-from conjugant.models.reading.arrays import dense, is_traced
+from conjugant.core.lazy import jnp, numpyro
+from conjugant.core.types import Array
 from conjugant.models.settings import Settings
-from conjugant.models.types import Array
+from conjugant.reading.arrays import dense, is_traced
 
 #: The name of the plate over observations.
 ROW = "row"
@@ -58,6 +58,9 @@ class Program:
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Settings, ABC):
     """An immutable callable that stock NumPyro accepts as a model."""
+
+    #: The class of its posterior, or "module:class" to import that on first use.
+    posterior: ClassVar[type | str]
 
     def __call__(self, *data: Any, **options: Any) -> None:
         """Run the program on the arguments of :meth:`read`."""

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from conjugant.core.arguments import refuse
+from conjugant.core.errors import DataError
+from conjugant.core.lazy import dist, numpyro
+from conjugant.core.types import Array, Levels, Missing
 from conjugant.models.base import Model, Program, groups, observations, of_group
-from conjugant.models.errors import DataError
-from conjugant.models.lazy import dist, numpyro
-from conjugant.models.reading.arrays import floats, refuse
-from conjugant.models.reading.columns import Column, bits, counts, line_up
-from conjugant.models.types import Array, Levels, Missing
+from conjugant.reading.arrays import floats
+from conjugant.reading.columns import Column, bits, counts, line_up
 
 
 def coin(
@@ -60,6 +61,8 @@ class Coin(Model):
 
     alpha: float = 1.0
     beta: float = 1.0
+
+    posterior = "conjugant.inference.posteriors.coin:CoinPosterior"
 
     def __post_init__(self) -> None:
         self._real("alpha", positive=True)

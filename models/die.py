@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from conjugant.core.arguments import listing
+from conjugant.core.errors import DataError
+from conjugant.core.lazy import dist, numpyro
+from conjugant.core.limits import require_room
+from conjugant.core.types import Array, Levels, Missing
 from conjugant.models.base import Model, Program, groups, observations, of_group
-from conjugant.models.errors import DataError
-from conjugant.models.lazy import dist, numpyro
-from conjugant.models.reading.arrays import listing, require_room
-from conjugant.models.reading.columns import line_up
-from conjugant.models.reading.frames import index_of
-from conjugant.models.reading.labels import declare
-from conjugant.models.reading.states import states
-from conjugant.models.types import Array, Levels, Missing
+from conjugant.reading.columns import line_up
+from conjugant.reading.frames import index_of
+from conjugant.reading.labels import declare
+from conjugant.reading.states import states
 
 
 def die(
@@ -64,6 +65,8 @@ class Die(Model):
 
     alpha: Array = 1.0
     faces: Levels | None = None
+
+    posterior = "conjugant.inference.posteriors.die:DiePosterior"
 
     def __post_init__(self) -> None:
         if self.faces is not None:

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from conjugant.core.errors import DataError
+from conjugant.core.lazy import dist, jnp, numpyro
+from conjugant.core.types import Array
 from conjugant.models.base import observations
-from conjugant.models.errors import DataError
-from conjugant.models.lazy import dist, jnp, numpyro
 from conjugant.models.priors import NormalInverseGamma
-from conjugant.models.types import Array
 
 
 class Names(NamedTuple):

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from conjugant.core.types import Array, Levels, Missing
 from conjugant.models.base import Model
-from conjugant.models.reading.columns import line_up, vector
-from conjugant.models.types import Array, Levels, Missing
+from conjugant.reading.columns import line_up, vector
 
 
 class Measurements(NamedTuple):

@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from conjugant.core.arguments import refuse
+from conjugant.core.errors import DataError
+from conjugant.core.lazy import dist, jnp, numpyro
+from conjugant.core.limits import require_room
+from conjugant.core.types import Array, Levels, Missing
 from conjugant.models.base import Model, Program, observations
-from conjugant.models.errors import DataError
-from conjugant.models.lazy import dist, jnp, numpyro
 from conjugant.models.priors import cholesky, flat
-from conjugant.models.reading.arrays import refuse, require_room
-from conjugant.models.reading.columns import line_up, matrix
 from conjugant.models.settings import Settings
-from conjugant.models.types import Array, Levels, Missing
+from conjugant.reading.columns import line_up, matrix
 
 
 class WishartPrior(NamedTuple):
@@ -138,6 +139,8 @@ class MultivariateNormal(Model):
 
     prior: NormalInverseWishart | None = None
     cov: Array | None = None
+
+    posterior = "conjugant.inference.posteriors.multivariate_normal:MultivariateNormalPosterior"
 
     def __post_init__(self) -> None:
         if not isinstance(self.prior, NormalInverseWishart | None):

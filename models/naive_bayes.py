@@ -12,16 +12,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from conjugant.core.arguments import listing, refuse, whole
+from conjugant.core.errors import DataError
+from conjugant.core.lazy import dist, jnp, numpyro
+from conjugant.core.limits import require_room
+from conjugant.core.types import Array, Levels, Missing
 from conjugant.models.base import Model, Program, observations
-from conjugant.models.errors import DataError
 from conjugant.models.features import PROGRAMS, GaussianPrior, Names, Part, Stored
-from conjugant.models.lazy import dist, jnp, numpyro
 from conjugant.models.priors import NormalInverseGamma
-from conjugant.models.reading import columns, frames
-from conjugant.models.reading.arrays import dense, is_sparse, listing, refuse, require_room, whole
-from conjugant.models.reading.features import COUNTED, KINDS, Block, read_blocks
-from conjugant.models.reading.labels import declare
-from conjugant.models.types import Array, Levels, Missing
+from conjugant.reading import columns, frames
+from conjugant.reading.arrays import dense, is_sparse
+from conjugant.reading.features import COUNTED, KINDS, Block, read_blocks
+from conjugant.reading.labels import declare
 
 #: Up to this many cells, a program takes a sparse matrix as dense rows, which ``loo`` needs.
 MOST_DENSE_CELLS = 2**16
@@ -87,6 +89,8 @@ class NaiveBayes(Model):
     tokenizer: Callable[[Any], Iterable[str]] | None = None
     prior: NormalInverseGamma | None = None
     fractional: bool = False
+
+    posterior = "conjugant.inference.posteriors.naive_bayes.posterior:NaiveBayesPosterior"
 
     def __post_init__(self) -> None:
         mixed = isinstance(self.features, Mapping) and bool(self.features)

@@ -12,17 +12,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from conjugant.core.arguments import refuse
+from conjugant.core.errors import DataError
+from conjugant.core.lazy import dist, numpyro
+from conjugant.core.limits import require_room
+from conjugant.core.threads import over_rows
+from conjugant.core.types import Array, Levels, Missing
 from conjugant.models.base import ROW, Model, Program, observations
-from conjugant.models.errors import DataError
-from conjugant.models.graph import Graph, parents_first, read_graph, require_node, unused
-from conjugant.models.lazy import dist, numpyro
-from conjugant.models.parallel import over_rows
-from conjugant.models.reading import frames
-from conjugant.models.reading.arrays import refuse, require_room
-from conjugant.models.reading.columns import Column, line_up
-from conjugant.models.reading.labels import declare
-from conjugant.models.reading.states import states
-from conjugant.models.types import Array, Levels, Missing
+from conjugant.reading import frames
+from conjugant.reading.columns import Column, line_up
+from conjugant.reading.graph import Graph, parents_first, read_graph, require_node, unused
+from conjugant.reading.labels import declare
+from conjugant.reading.states import states
 
 #: Each parent is an axis of an array. Only parents with a single state can be this many.
 MOST_PARENTS = 30
@@ -93,6 +94,8 @@ class BayesianNetwork(Model):
     alpha: float = 1.0
     bdeu: float | None = None
     states: dict[Hashable, Levels] | None = None
+
+    posterior = "conjugant.inference.posteriors.network.posterior:BayesianNetworkPosterior"
 
     def __post_init__(self) -> None:
         self._set("parents", read_graph(self.parents))

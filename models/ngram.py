@@ -13,15 +13,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from conjugant.core.arguments import refuse, whole
+from conjugant.core.errors import DataError
+from conjugant.core.lazy import dist, jnp, numpyro
+from conjugant.core.limits import require_room
+from conjugant.core.types import Array, Missing
 from conjugant.models.base import Model, Program, observations
-from conjugant.models.errors import DataError
-from conjugant.models.lazy import dist, jnp, numpyro
-from conjugant.models.ngram_counts import GramCounts, no_tokens
-from conjugant.models.ngram_prior import Smoothing
-from conjugant.models.reading.arrays import refuse, require_room, whole
-from conjugant.models.reading.labels import declare
-from conjugant.models.reading.sentences import TEXT, as_word
-from conjugant.models.reading.tokens import (
+from conjugant.models.smoothing.prior import Smoothing
+from conjugant.reading.labels import declare
+from conjugant.reading.text.grams import GramCounts, no_tokens
+from conjugant.reading.text.sentences import TEXT, as_word
+from conjugant.reading.text.tokens import (
     BOUNDARY,
     END,
     START,
@@ -31,7 +33,6 @@ from conjugant.models.reading.tokens import (
     batches,
     recode,
 )
-from conjugant.models.types import Array, Missing
 
 
 def ngram(contexts: Array, words: Array, weights: Array, alpha: Array) -> None:
@@ -103,6 +104,8 @@ class NGram(Model):
     alpha: float | None = None
     min_count: int = 1
     vocabulary: Any = None
+
+    posterior = "conjugant.inference.posteriors.ngram.posterior:NGramPosterior"
 
     def __post_init__(self) -> None:
         self._set("order", whole(self.order, "order", 1))

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from conjugant.core.errors import DataError
+from conjugant.core.lazy import dist, jnp, numpyro
+from conjugant.core.types import Array
 from conjugant.models.base import Program, groups, observations, of_group
-from conjugant.models.errors import DataError
-from conjugant.models.lazy import dist, jnp, numpyro
 from conjugant.models.measurements import MeasurementModel, Measurements
 from conjugant.models.priors import LinearPrior, Prior, flat, linear_prior
-from conjugant.models.types import Array
 
 
 def normal(
@@ -51,6 +51,8 @@ class Normal(MeasurementModel):
     """
 
     prior: Prior | None = None
+
+    posterior = "conjugant.inference.posteriors.normal:NormalPosterior"
 
     def __post_init__(self) -> None:
         self.settled()

@@ -7,11 +7,11 @@ yᵢ ~ Normal(μ, σ²)
 import math
 from dataclasses import dataclass
 
+from conjugant.core.lazy import dist, numpyro
+from conjugant.core.types import Array
 from conjugant.models.base import Program, groups, observations, of_group
-from conjugant.models.lazy import dist, numpyro
 from conjugant.models.measurements import MeasurementModel, Measurements
 from conjugant.models.priors import flat
-from conjugant.models.types import Array
 
 
 def normal_mean(
@@ -46,6 +46,8 @@ class NormalMean(MeasurementModel):
     sigma: float
     prior_mean: float = 0.0
     prior_sd: float = math.inf
+
+    posterior = "conjugant.inference.posteriors.normal_mean:NormalMeanPosterior"
 
     def __post_init__(self) -> None:
         self._real("sigma", positive=True)

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugant.models.errors import DataError, ImproperPosteriorError
-from conjugant.models.lazy import dist, jax, jnp, numpyro
-from conjugant.models.reading.arrays import refuse
+from conjugant.core.arguments import refuse
+from conjugant.core.errors import DataError, ImproperPosteriorError
+from conjugant.core.lazy import dist, jax, jnp, numpyro
+from conjugant.core.types import Array
 from conjugant.models.settings import Settings
-from conjugant.models.types import Array
 
 #: Returns the number of rows and a triangular T with TᵀT = [X y]ᵀ[X y], intercept included.
 DataFactor = Callable[[], tuple[float, Array]]

@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from conjugant.core.arguments import refuse
+from conjugant.core.errors import DataError
+from conjugant.core.lazy import dist, jnp, numpyro
+from conjugant.core.limits import require_room
+from conjugant.core.types import Array, Levels, Missing
 from conjugant.models.base import Model, Program, observations
-from conjugant.models.errors import DataError
-from conjugant.models.lazy import dist, jnp, numpyro
 from conjugant.models.priors import LinearPrior, Prior, linear_prior
-from conjugant.models.reading.arrays import dense, refuse, require_room
-from conjugant.models.reading.columns import line_up, matrix, vector
-from conjugant.models.reading.encoding import Encoding
-from conjugant.models.types import Array, Levels, Missing
+from conjugant.reading.arrays import dense
+from conjugant.reading.columns import line_up, matrix, vector
+from conjugant.reading.formula.encoding import Encoding
 
 
 def linear_regression(
@@ -101,11 +103,13 @@ class LinearRegression(Model):
     prior: Prior | None = None
     sigma: float | None = None
 
+    posterior = "conjugant.inference.posteriors.regression:LinearRegressionPosterior"
+
     def __post_init__(self) -> None:
         self._flag("intercept")
         linear_prior(self.prior)
         if self.formula is not None:
-            from conjugant.models.reading.syntax import parse
+            from conjugant.reading.formula.syntax import parse
 
             if not isinstance(self.formula, str):
                 raise refuse("formula", (), self.formula, "be a string such as 'y ~ x', or None")
@@ -131,7 +135,7 @@ class LinearRegression(Model):
         if X is None:
             raise DataError("X is not given. For the prior alone, pass X of shape (0, columns).")
         if self.formula is not None:
-            from conjugant.models.reading.formula import read_formula
+            from conjugant.reading.formula.design import read_formula
 
             if y is not None:
                 raise DataError("With a formula, the response is a column of the frame: omit y.")

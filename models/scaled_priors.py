@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from conjugant.core.types import Array
 from conjugant.models.priors import DataFactor, LinearPrior, Prior, lower_root
-from conjugant.models.types import Array
 
 #: Where Ridge looks for its strength, as a multiple of the number of rows.
 STRENGTHS = np.logspace(-10, 6, 65)

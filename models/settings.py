@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from conjugant.models.errors import DataError
-from conjugant.models.reading.arrays import floats, listing, require
-from conjugant.models.reading.frames import index_of
+from conjugant.core.arguments import listing, require
+from conjugant.core.errors import DataError
+from conjugant.reading.arrays import floats
+from conjugant.reading.frames import index_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,7 +14,7 @@ os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 gc.set_threshold(200_000)  # tracing makes many objects
-importlib.import_module("numpyro")  # before any test imports ArviZ: see models/lazy.py
+importlib.import_module("numpyro")  # before any test imports ArviZ: see conjugant/core/lazy.py
 
 settings.register_profile(
     "quick",
@@ -61,5 +61,5 @@ def textbook(reference):
 @pytest.fixture
 def threads(monkeypatch):
     """Three threads, even for small inputs."""
-    monkeypatch.setattr("conjugant.models.parallel.CELLS_PER_THREAD", 100)
-    monkeypatch.setattr("conjugant.models.parallel.cores", lambda: 3)
+    monkeypatch.setattr("conjugant.core.threads.CELLS_PER_THREAD", 100)
+    monkeypatch.setattr("conjugant.core.threads.cores", lambda: 3)

@@ -6,8 +6,8 @@ import pytest
 
 import conjugant as cj
 from conjugant import command
-from conjugant.inference.coin import CoinPosterior
-from conjugant.inference.families.continuous import Beta
+from conjugant.inference.distributions.continuous import Beta
+from conjugant.inference.posteriors.coin import CoinPosterior
 
 
 def run(capsys, *arguments):

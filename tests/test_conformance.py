@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpyro.infer import MCMC, NUTS, Predictive
 
 import conjugant as cj
-from conjugant.models.reading.arrays import dense
+from conjugant.reading.arrays import dense
 from tests.cases import assert_same, length, over, take
 
 

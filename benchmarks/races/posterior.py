@@ -10,7 +10,7 @@ from scipy import stats
 import conjugant as cj
 from benchmarks.races.regression import data, ols
 from benchmarks.timing import Race
-from conjugant.models.lazy import arviz
+from conjugant.core.lazy import arviz
 
 from_dict = arviz("base").from_dict
 close = np.testing.assert_allclose

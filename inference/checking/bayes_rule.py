@@ -10,11 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro.infer.util import compute_log_probs
 
+from conjugant.core.types import Array, Sites
 from conjugant.inference.checking.compiled import Closure, compile_once, tracing
-from conjugant.inference.families.joint import Family
-from conjugant.inference.families.univariate import EPSILON
+from conjugant.inference.conjugate.joint import Family
+from conjugant.inference.distributions.univariate import EPSILON
 from conjugant.models.base import ROW, Program
-from conjugant.models.types import Array, Sites
 
 #: The number of parameter values that one compiled call evaluates.
 POINTS = 8

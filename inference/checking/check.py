@@ -7,15 +7,16 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from conjugant.core.arguments import refuse, whole
+from conjugant.core.errors import DataError
+from conjugant.core.limits import require_room
+from conjugant.core.types import Seed, Sites
 from conjugant.inference.checking.report import Report
 from conjugant.inference.checking.verdict import Judgement, judge
+from conjugant.inference.conjugate.joint import Family
 from conjugant.inference.exact import as_model, posterior_of
-from conjugant.inference.families.joint import Family
 from conjugant.inference.posterior import Posterior, Surrogate, read_sites
 from conjugant.models.base import Model, Program
-from conjugant.models.errors import DataError
-from conjugant.models.reading.arrays import refuse, require_room, whole
-from conjugant.models.types import Seed, Sites
 
 #: A tree keeps each row's log likelihood, which ``loo`` needs, up to this many rows.
 MOST_KEPT_ROWS = 2000

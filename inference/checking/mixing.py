@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from conjugant.inference.families.univariate import quietly
-from conjugant.models.types import Array
+from conjugant.core.types import Array
+from conjugant.inference.distributions.univariate import quietly
 
 
 class Mixing(NamedTuple):

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from conjugant.inference.families.univariate import quietly
-from conjugant.models.types import Array
+from conjugant.core.types import Array
+from conjugant.inference.distributions.univariate import quietly
 
 TAIL = 0.025
 #: A batch is this many autocorrelation times long, so that batches are all but independent.

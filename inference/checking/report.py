@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from conjugant.core.lazy import arviz, pd
+from conjugant.core.types import Sites
 from conjugant.inference.labelling import Labelled
 from conjugant.inference.posterior import Posterior
-from conjugant.models.lazy import arviz, pd
-from conjugant.models.types import Sites
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

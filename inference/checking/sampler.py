@@ -11,12 +11,12 @@ from jax.flatten_util import ravel_pytree
 from numpyro.infer.hmc import hmc
 from numpyro.infer.util import constrain_fn, potential_energy, unconstrain_fn
 
+from conjugant.core.threads import cores
+from conjugant.core.types import Array, Sites
 from conjugant.inference.checking.compiled import compile_once
-from conjugant.inference.families.joint import Family
+from conjugant.inference.conjugate.joint import Family
 from conjugant.inference.statistics.moments import triangle
 from conjugant.models.base import Program
-from conjugant.models.parallel import cores
-from conjugant.models.types import Array, Sites
 
 #: Acceptance rates to aim for. The second, with its smaller steps, is tried if the first diverges.
 TARGET_ACCEPT = 0.85, 0.99

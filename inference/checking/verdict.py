@@ -4,10 +4,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from conjugant.core.types import Sites
 from conjugant.inference.checking.mixing import mixing
 from conjugant.inference.checking.normality import examine
 from conjugant.inference.labelling import Labelled
-from conjugant.models.types import Sites
 
 MOST_R_HAT = 1.05
 LEAST_EFFECTIVE_DRAWS = 400

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from conjugant.inference.families.univariate import quietly
+from conjugant.core.arguments import listing
+from conjugant.core.errors import DataError
+from conjugant.core.types import Array, Sites
+from conjugant.inference.distributions.univariate import quietly
 from conjugant.inference.labelling import Labelled
-from conjugant.models.errors import DataError
-from conjugant.models.reading.arrays import listing
-from conjugant.models.types import Array, Sites
 
 if TYPE_CHECKING:
     from conjugant.inference.posterior import Posterior

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from conjugant.core.errors import DataError
 from conjugant.inference.plots import canvas
 from conjugant.inference.plots.canvas import BLUE, GREY, INK, RED, SKY, Figure, caption, literal
 from conjugant.inference.plots.choice import furthest
 from conjugant.inference.plots.gaps import LEVEL, Gap, worst_jointly
 from conjugant.inference.plots.window import Window, ceiling
-from conjugant.models.errors import DataError
 
 if TYPE_CHECKING:
     from conjugant.inference.checking.report import Report

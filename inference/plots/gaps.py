@@ -4,13 +4,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from conjugant.core.lazy import stats
+from conjugant.core.types import Array, Sites
 from conjugant.inference.checking.mixing import mixing
-from conjugant.inference.families.continuous import Normal
-from conjugant.inference.families.univariate import Distribution, quietly
+from conjugant.inference.distributions.continuous import Normal
+from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.labelling import Labelled
 from conjugant.inference.plots.window import Window
-from conjugant.models.lazy import stats
-from conjugant.models.types import Array, Sites
 
 #: Right draws stay within the bands of all the parameters at least this often.
 LEVEL = 0.99

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from conjugant.inference.families.discrete import Categorical
+from conjugant.core.errors import DataError
+from conjugant.inference.distributions.discrete import Categorical
 from conjugant.inference.plots.canvas import BLUE, INK, RED, Figure, legend, literal, page, panel
 from conjugant.inference.plots.points import positions
-from conjugant.models.errors import DataError
-from conjugant.models.reading.labels import encode
+from conjugant.reading.labels import encode
 
 MOST_LEVELS, MOST_ROWS = 20, 30
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
 
+from conjugant.core.errors import DataError, ImproperPosteriorError
 from conjugant.inference.plots.tables import posterior_table, report_table
-from conjugant.models.errors import DataError, ImproperPosteriorError
 
 if TYPE_CHECKING:
     from conjugant.inference.checking.report import Report

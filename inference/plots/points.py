@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conjugant.models.errors import DataError
-from conjugant.models.lazy import pd
-from conjugant.models.reading.arrays import floats
-from conjugant.models.types import Array
+from conjugant.core.errors import DataError
+from conjugant.core.lazy import pd
+from conjugant.core.types import Array
+from conjugant.reading.arrays import floats
 
 
 class Positions(NamedTuple):

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from conjugant.inference.families.univariate import Distribution, quietly
+from conjugant.core.types import Array
+from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.plots.canvas import BLUE, GREY, RED, Figure, caption, legend, page, panel
 from conjugant.inference.plots.choice import clearest, within_reach
 from conjugant.inference.plots.window import Window, ceiling
-from conjugant.models.types import Array
 
 if TYPE_CHECKING:
     from conjugant.inference.posterior import Posterior

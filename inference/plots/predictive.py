@@ -7,15 +7,15 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from conjugant.inference.families.discrete import Categorical
-from conjugant.inference.families.univariate import Distribution
+from conjugant.core.errors import DataError
+from conjugant.core.types import Array
+from conjugant.inference.distributions.discrete import Categorical
+from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.plots.canvas import BLUE, INK, Figure, legend, literal, page, panel
 from conjugant.inference.plots.levels import plot_levels
 from conjugant.inference.plots.points import Points, positions, read_points
 from conjugant.inference.plots.window import Window, ceiling
-from conjugant.models.errors import DataError
-from conjugant.models.reading.arrays import floats
-from conjugant.models.types import Array
+from conjugant.reading.arrays import floats
 
 #: The quantiles of the outer band, the inner band and the median.
 QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from conjugant.inference.families.univariate import Distribution, quietly
+from conjugant.core.lazy import arviz
+from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.plots.choice import clearest, furthest, within_reach
-from conjugant.models.lazy import arviz
 
 if TYPE_CHECKING:
     from conjugant.inference.checking.report import Report

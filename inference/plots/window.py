@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from conjugant.inference.families.univariate import Distribution, quietly
+from conjugant.core.types import Array
+from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.plots.canvas import few_ticks
-from conjugant.models.types import Array
 
 POINTS = 400
 #: A positive parameter gets a logarithmic axis if its upper quantiles differ by this factor.

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 from scipy import sparse
 
+from conjugant.core.types import Array
 from conjugant.inference.programs.forms import (
     Affine,
     Form,
@@ -25,7 +26,6 @@ from conjugant.inference.programs.forms import (
     require_coefficients,
 )
 from conjugant.inference.programs.known import as_matrices, evaluate, filling, is_outside, own_fill
-from conjugant.models.types import Array
 
 Outcome: TypeAlias = list[Form] | str
 Rule: TypeAlias = Callable[..., Outcome]

@@ -6,7 +6,10 @@ import numpy as np
 import numpyro.distributions as dist
 from scipy.special import gammaln, xlogy
 
-from conjugant.inference.families.dirichlet import log_beta
+from conjugant.core.arguments import listing
+from conjugant.core.errors import DataError, NotConjugateError
+from conjugant.core.types import Array
+from conjugant.inference.conjugate.dirichlet import log_beta
 from conjugant.inference.programs import rules
 from conjugant.inference.programs.forms import Affine, Layout, Monomial, positions_of
 from conjugant.inference.programs.joint import Covariance
@@ -15,9 +18,6 @@ from conjugant.inference.programs.normals import add_normal
 from conjugant.inference.programs.survey import Outline, not_conjugate
 from conjugant.inference.programs.terms import Scatter, Terms
 from conjugant.inference.programs.tracing import Site, label
-from conjugant.models.errors import DataError, NotConjugateError
-from conjugant.models.reading.arrays import listing
-from conjugant.models.types import Array
 
 #: NumPyro's negative binomial density can be off by this much in each row, from JAX's betaln.
 BETALN_ERROR = 1e-5

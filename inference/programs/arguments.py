@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from conjugant.core.lazy import nw, pd
 from conjugant.inference.programs.calls import Call, is_column
-from conjugant.models.lazy import nw, pd
-from conjugant.models.reading import frames
+from conjugant.reading import frames
 
 
 def _flatten(call: Call) -> tuple[list[Any], Any]:

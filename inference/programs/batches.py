@@ -11,6 +11,8 @@ import numpyro
 from numpyro import handlers
 from numpyro.infer.util import compute_log_probs
 
+from conjugant.core.arguments import listing
+from conjugant.core.errors import DataError, NotConjugateError
 from conjugant.inference.checking.bayes_rule import bayes_rule
 from conjugant.inference.checking.compiled import Closure
 from conjugant.inference.labelling import Axes
@@ -24,8 +26,6 @@ from conjugant.inference.programs.terms import Terms
 from conjugant.inference.programs.tracing import Site, trace_sites
 from conjugant.inference.statistics.moments import Moments
 from conjugant.inference.statistics.scan import scan
-from conjugant.models.errors import DataError, NotConjugateError
-from conjugant.models.reading.arrays import listing
 
 _SEPARATELY = "Fit all the data in one call"
 

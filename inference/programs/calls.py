@@ -10,8 +10,8 @@ import jax
 import numpy as np
 import numpyro
 
-from conjugant.models.reading.arrays import numbers
-from conjugant.models.reading.frames import index_of, require_aligned
+from conjugant.reading.arrays import numbers
+from conjugant.reading.frames import index_of, require_aligned
 
 _TABLE_LIBRARIES = "pandas", "polars", "pyarrow"
 

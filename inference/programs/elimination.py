@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from conjugant.inference.families.gaussian import invert_upper, solve_upper
+from conjugant.core.errors import DataError
+from conjugant.core.types import Array
+from conjugant.inference.conjugate.gaussian import invert_upper, solve_upper
 from conjugant.inference.programs.forms import MOST_COEFFICIENTS, one_per_row
 from conjugant.inference.statistics.moments import triangle
-from conjugant.models.errors import DataError
-from conjugant.models.types import Array
 
 #: The most Normal latents that may all be tied to one another.
 MOST_DENSE_COLUMNS = 4096

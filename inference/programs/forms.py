@@ -13,8 +13,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from conjugant.models.errors import DataError
-from conjugant.models.types import Array
+from conjugant.core.errors import DataError
+from conjugant.core.types import Array
 
 #: The most coefficients that tie one array to the latents: rows × latents in a regression.
 MOST_COEFFICIENTS = 2**26

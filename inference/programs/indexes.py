@@ -7,12 +7,12 @@ import numpy as np
 import numpyro
 from numpyro import handlers
 
+from conjugant.core.arguments import listing
+from conjugant.core.errors import DataError
+from conjugant.core.types import Sites
 from conjugant.inference.programs.forms import Layout
 from conjugant.inference.programs.interpreter import Interpreter
 from conjugant.inference.programs.survey import in_float64
-from conjugant.models.errors import DataError
-from conjugant.models.reading.arrays import listing
-from conjugant.models.types import Sites
 
 #: An arbitrary entry. It is finite, so that a weight of zero cancels it.
 STAND_IN = 0.618

@@ -8,10 +8,10 @@ import jax
 import numpy as np
 from jax.extend.core import Literal
 
+from conjugant.core.arguments import listing
 from conjugant.inference.programs.algebra import RULES
 from conjugant.inference.programs.forms import Form, Layout, Opaque, is_known, positions_of
 from conjugant.inference.programs.known import evaluate, unclamped
-from conjugant.models.reading.arrays import listing
 
 #: Primitives that only call their jaxpr. Custom derivatives are not among them: NUTS would follow
 #: the derivative, which need not belong to the function.

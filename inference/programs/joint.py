@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from conjugant.inference.families.continuous import InverseGamma, Normal, StudentT
-from conjugant.inference.families.gamma import Gamma
-from conjugant.inference.families.gaussian import LOG_2PI
-from conjugant.inference.families.joint import Elementwise, Family, Independent
-from conjugant.inference.families.univariate import Distribution, quietly
-from conjugant.inference.families.wishart import GaussianWishart
+from conjugant.core.types import Array, Sites
+from conjugant.inference.conjugate.gaussian import LOG_2PI
+from conjugant.inference.conjugate.joint import Elementwise, Family, Independent
+from conjugant.inference.conjugate.wishart import GaussianWishart
+from conjugant.inference.distributions.continuous import InverseGamma, Normal, StudentT
+from conjugant.inference.distributions.gamma import Gamma
+from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.programs.elimination import Factor
-from conjugant.models.types import Array, Sites
 
 
 def _apply(matrix: sparse.csr_array, vectors: Array) -> Array:

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from scipy import special
 
-from conjugant.models.types import Array
+from conjugant.core.types import Array
 
 FLOATS = np.float32, np.float64
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from conjugant.inference.families.univariate import EPSILON
+from conjugant.core.arguments import listing
+from conjugant.core.types import Array
+from conjugant.inference.distributions.univariate import EPSILON
 from conjugant.inference.programs.forms import Affine, Form, Layout, Monomial
 from conjugant.inference.programs.tracing import Site
-from conjugant.models.reading.arrays import listing
-from conjugant.models.types import Array
 
 FAMILY_NAMES = {"InverseGamma": "inverse-gamma", "InverseWishart": "inverse-Wishart"}
 

@@ -8,8 +8,11 @@ import numpy as np
 import numpyro.distributions as dist
 from scipy import sparse
 
-from conjugant.inference.families.covariance import solve_lower
-from conjugant.inference.families.gaussian import LOG_2PI, log_det
+from conjugant.core.arguments import listing
+from conjugant.core.errors import DataError
+from conjugant.core.types import Array
+from conjugant.inference.conjugate.gaussian import LOG_2PI, log_det
+from conjugant.inference.distributions.covariance import solve_lower
 from conjugant.inference.programs.algebra import multiple_of, uniform
 from conjugant.inference.programs.forms import (
     Affine,
@@ -21,9 +24,6 @@ from conjugant.inference.programs.matching import linear, powers, require_power
 from conjugant.inference.programs.terms import Residuals, Scatter, Terms
 from conjugant.inference.programs.tracing import Site
 from conjugant.inference.statistics.moments import triangle
-from conjugant.models.errors import DataError
-from conjugant.models.reading.arrays import listing
-from conjugant.models.types import Array
 
 
 def mean_of(site: Site) -> Affine:

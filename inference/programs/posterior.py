@@ -8,8 +8,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from conjugant.inference.families.joint import Family
-from conjugant.inference.families.univariate import Distribution
+from conjugant.core.arguments import listing, whole
+from conjugant.core.errors import DataError, NotConjugateError
+from conjugant.core.limits import require_room
+from conjugant.core.types import Seed, Sites
+from conjugant.inference.conjugate.joint import Family
+from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.labelling import Axes
 from conjugant.inference.posterior import Posterior, Surrogate
 from conjugant.inference.programs import predictive
@@ -21,9 +25,6 @@ from conjugant.inference.programs.solution import maximum_likelihood, solve
 from conjugant.inference.programs.survey import Outline, bind
 from conjugant.inference.statistics.moments import Moments
 from conjugant.models.base import Model, Program
-from conjugant.models.errors import DataError, NotConjugateError
-from conjugant.models.reading.arrays import listing, require_room, whole
-from conjugant.models.types import Seed, Sites
 
 #: The check whitens all the latents together, with a dense matrix, so it takes at most this many.
 MOST_CHECKED = 1000
@@ -40,6 +41,8 @@ class Function(Model):
     """A plain NumPyro function, whose arguments are its data."""
 
     function: Callable[..., Any]
+
+    posterior = "conjugant.inference.programs.posterior:FunctionPosterior"
 
     def __repr__(self) -> str:
         return getattr(self.function, "__name__", None) or type(self.function).__name__

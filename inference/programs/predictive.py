@@ -9,9 +9,13 @@ import numpy as np
 import numpyro.distributions as dist
 from numpyro.infer import Predictive
 
-from conjugant.inference.families.continuous import StudentT
-from conjugant.inference.families.discrete import BetaBinomial, Categorical
-from conjugant.inference.families.univariate import Distribution
+from conjugant.core.arguments import listing
+from conjugant.core.errors import DataError, NotConjugateError
+from conjugant.core.lazy import stats
+from conjugant.core.types import Array, Sites
+from conjugant.inference.distributions.continuous import StudentT
+from conjugant.inference.distributions.discrete import BetaBinomial, Categorical
+from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.programs import normals, rules
 from conjugant.inference.programs.analysis import intensity, known_parameters, probabilities
 from conjugant.inference.programs.calls import Call
@@ -21,10 +25,6 @@ from conjugant.inference.programs.matching import chances
 from conjugant.inference.programs.solution import Solution
 from conjugant.inference.programs.survey import Outline, in_float64
 from conjugant.inference.programs.tracing import Site, label, trace_sites
-from conjugant.models.errors import DataError, NotConjugateError
-from conjugant.models.lazy import stats
-from conjugant.models.reading.arrays import listing
-from conjugant.models.types import Array, Sites
 
 
 @dataclass(frozen=True, eq=False, repr=False)

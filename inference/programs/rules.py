@@ -16,10 +16,10 @@ import numpy as np
 import numpyro.distributions as dist
 from scipy.special import gammaln
 
-from conjugant.inference.families.continuous import Beta, InverseGamma
-from conjugant.inference.families.discrete import log_choose
-from conjugant.inference.families.gamma import Gamma
-from conjugant.models.types import Array
+from conjugant.core.types import Array
+from conjugant.inference.distributions.continuous import Beta, InverseGamma
+from conjugant.inference.distributions.discrete import log_choose
+from conjugant.inference.distributions.gamma import Gamma
 
 
 class Support(NamedTuple):

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from conjugant.inference.families.dirichlet import Dirichlet, log_beta
-from conjugant.inference.families.gaussian import LOG_2PI
-from conjugant.inference.families.joint import Elementwise, Family
-from conjugant.inference.families.wishart import GaussianWishart
+from conjugant.core.errors import ImproperPosteriorError
+from conjugant.core.types import Array, Sites
+from conjugant.inference.conjugate.dirichlet import Dirichlet, log_beta
+from conjugant.inference.conjugate.gaussian import LOG_2PI
+from conjugant.inference.conjugate.joint import Elementwise, Family
+from conjugant.inference.conjugate.wishart import GaussianWishart
 from conjugant.inference.programs.elimination import factorise
 from conjugant.inference.programs.forms import Layout
 from conjugant.inference.programs.joint import Covariance, GaussianNetwork, InOrder
@@ -16,8 +18,6 @@ from conjugant.inference.programs.rules import FAMILIES
 from conjugant.inference.programs.survey import not_conjugate
 from conjugant.inference.programs.terms import Residuals, Scatter, Terms
 from conjugant.inference.statistics.moments import triangle
-from conjugant.models.errors import ImproperPosteriorError
-from conjugant.models.types import Array, Sites
 
 
 class Solution(NamedTuple):

@@ -10,12 +10,13 @@ import numpy as np
 from numpyro import handlers
 from numpyro.infer import MCMC, NUTS, DiscreteHMCGibbs, log_likelihood
 
+from conjugant.core.arguments import whole
+from conjugant.core.errors import DataError
+from conjugant.core.limits import require_room
+from conjugant.core.types import Seed
 from conjugant.inference.checking.check import MOST_KEPT_ROWS
 from conjugant.inference.programs.indexes import require_indexes_in_range
 from conjugant.inference.programs.survey import axes_of, bind, in_float64
-from conjugant.models.errors import DataError
-from conjugant.models.reading.arrays import require_room, whole
-from conjugant.models.types import Seed
 
 #: ArviZ's name for each of the sampler's statistics, and NumPyro's.
 STATISTICS = {

@@ -10,10 +10,10 @@ import numpyro.distributions as dist
 from numpyro import handlers
 from numpyro.distributions.transforms import Transform
 
+from conjugant.core.errors import DataError, NotConjugateError
 from conjugant.inference.checking.compiled import tracing
 from conjugant.inference.labelling import Axes
 from conjugant.inference.programs.calls import Call, is_column
-from conjugant.models.errors import DataError, NotConjugateError
 
 
 def not_conjugate(site: str, reason: str) -> NotConjugateError:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from conjugant.models.types import Array
+from conjugant.core.types import Array
 
 
 class Residuals(NamedTuple):

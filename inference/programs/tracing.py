@@ -10,14 +10,14 @@ import numpy as np
 import numpyro.distributions as dist
 from numpyro import handlers
 
+from conjugant.core.arguments import listing, refuse, require
+from conjugant.core.errors import DataError, NotConjugateError
+from conjugant.core.types import Array
 from conjugant.inference.programs.calls import Call
 from conjugant.inference.programs.forms import Form, Layout, Opaque, is_known, positions_of
 from conjugant.inference.programs.interpreter import Interpreter
 from conjugant.inference.programs.rules import parameters_of
 from conjugant.inference.programs.survey import Outline, in_float64, not_conjugate, unwrap
-from conjugant.models.errors import DataError, NotConjugateError
-from conjugant.models.reading.arrays import listing, refuse, require
-from conjugant.models.types import Array
 
 #: The number of axes that belong to one draw, for the parameters that have any.
 _EVENT_AXES: dict[tuple[type, str], int] = {

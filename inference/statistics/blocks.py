@@ -9,12 +9,12 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
+from conjugant.core.threads import has_small_kernels, over_rows
+from conjugant.core.types import Array
 from conjugant.inference.statistics.moments import triangle
 from conjugant.inference.statistics.tables import cut, spans
-from conjugant.models.parallel import has_small_kernels, over_rows
-from conjugant.models.reading.arrays import dense, is_sparse
-from conjugant.models.reading.columns import is_unit
-from conjugant.models.types import Array
+from conjugant.reading.arrays import dense, is_sparse
+from conjugant.reading.columns import is_unit
 
 #: As large as a core's own cache allows, since threads wait for each other between blocks.
 BLOCK_CELLS = 120_000

@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from conjugant.core.errors import DataError
+from conjugant.core.limits import require_room
+from conjugant.core.types import Array, Levels
 from conjugant.inference.statistics.counts import spread
 from conjugant.inference.statistics.named import column_order
 from conjugant.inference.statistics.tables import ClassMoments
-from conjugant.models.errors import DataError
-from conjugant.models.reading.arrays import require_room
-from conjugant.models.reading.features import Block, is_vocabulary
-from conjugant.models.reading.labels import union
-from conjugant.models.types import Array, Levels
+from conjugant.reading.features import Block, is_vocabulary
+from conjugant.reading.labels import union
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ class Table:
     def merge(self, other: Self) -> Self:
         """The table of both, whose classes must be the same. Words and levels are added."""
         if is_vocabulary(self.names):
-            from conjugant.models.reading.text import joined
+            from conjugant.reading.text.documents import joined
 
             names, mine, theirs = joined(self.names, other.names)
             require_room(len(self.values) * len(names), "The merged table", "Use fewer words")

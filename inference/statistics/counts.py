@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from conjugant.models.errors import DataError
-from conjugant.models.reading.arrays import require_room
-from conjugant.models.reading.codes import positions
-from conjugant.models.reading.columns import is_unit
-from conjugant.models.reading.labels import union
-from conjugant.models.types import Array, Levels
+from conjugant.core.errors import DataError
+from conjugant.core.limits import require_room
+from conjugant.core.types import Array, Levels
+from conjugant.reading.codes import positions
+from conjugant.reading.columns import is_unit
+from conjugant.reading.labels import union
 
 
 def spread(values: Array, axis: int, old: Levels | None, new: Levels | None) -> Array:

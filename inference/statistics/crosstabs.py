@@ -5,9 +5,9 @@ from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
-from conjugant.models.parallel import over_rows
-from conjugant.models.reading.columns import is_unit
-from conjugant.models.types import Array, Levels
+from conjugant.core.threads import over_rows
+from conjugant.core.types import Array, Levels
+from conjugant.reading.columns import is_unit
 
 BLOCK_ROWS = 2**17
 #: Tables are counted together while their joint table, which must stay in cache, is this small.

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.linalg import lapack
 
+from conjugant.core.types import Array
 from conjugant.inference.statistics.moments import Moments
 from conjugant.inference.statistics.scan import GRAM_LIMIT, condition, scan
-from conjugant.models.lags import Points, Terms
-from conjugant.models.reading.columns import is_unit
-from conjugant.models.types import Array
+from conjugant.reading.columns import is_unit
+from conjugant.reading.time.lags import Points, Terms
 
 #: Values in a block that stays in cache, and the fewest for which lagged products pay.
 BLOCK, LEAST = 2**13, 2**11

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 
+from conjugant.core.errors import DataError
+from conjugant.core.types import Array, Levels
 from conjugant.inference.statistics.counts import spread
-from conjugant.models.errors import DataError
-from conjugant.models.reading.arrays import some
-from conjugant.models.reading.labels import union
-from conjugant.models.types import Array, Levels
+from conjugant.reading.arrays import some
+from conjugant.reading.labels import union
 
 
 def triangle(*blocks: Array) -> Array:

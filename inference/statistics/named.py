@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from conjugant.core.arguments import listing
+from conjugant.core.errors import DataError
+from conjugant.core.types import Array, Levels
 from conjugant.inference.statistics.moments import Moments, triangle
-from conjugant.models.errors import DataError
-from conjugant.models.reading.arrays import listing
-from conjugant.models.reading.codes import positions
-from conjugant.models.types import Array, Levels
+from conjugant.reading.codes import positions
 
 
 def column_order(mine: Any, theirs: Any) -> Array | None:

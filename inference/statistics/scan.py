@@ -14,20 +14,16 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from conjugant.core.types import Array
 from conjugant.inference.statistics.blocks import Blocks, rough_mean
 from conjugant.inference.statistics.moments import Moments, small_triangle
-from conjugant.models.reading.arrays import all_finite, dense, is_sparse
-from conjugant.models.reading.columns import is_unit
-from conjugant.models.types import Array
+from conjugant.reading.arrays import dense, is_sparse
+from conjugant.reading.columns import is_unit
 
 #: Below about this many operations, one QR costs less than setting up blocks.
 SMALL_WORK = 2**18
 #: The largest condition numbers, of T with unit columns, for routes 1 and 2. Both keep 10 digits.
 GRAM_LIMIT, TWO_PASS_LIMIT = 200, 1e6
-
-
-class NotFiniteError(Exception):
-    """Some value of a large dense input is NaN or infinite."""
 
 
 def scan(parts: Sequence[Array], weights: Array) -> Moments:
@@ -93,6 +89,4 @@ def _factorise(rows: Blocks) -> Array:
         return T
     if kappa <= TWO_PASS_LIMIT:
         return _cholesky(rows.gram(lapack.dtrtri(T)[0]))[0] @ T
-    if not all(is_sparse(part) or all_finite(part) for part in rows.parts):
-        raise NotFiniteError
     return rows.householder()

@@ -7,15 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from conjugant.core.errors import DataError
+from conjugant.core.types import Array, Levels
 from conjugant.inference.statistics.lagged import lagged_moments
 from conjugant.inference.statistics.moments import Moments, triangle
 from conjugant.inference.statistics.named import column_order
-from conjugant.models.errors import DataError
-from conjugant.models.lags import Points, Terms
-from conjugant.models.reading.clock import Clock, likeliest
-from conjugant.models.reading.scales import Scale
-from conjugant.models.reading.series import Series
-from conjugant.models.types import Array, Levels
+from conjugant.reading.time.clock import Clock, likeliest
+from conjugant.reading.time.lags import Points, Terms
+from conjugant.reading.time.scales import Scale
+from conjugant.reading.time.series import Series
 
 
 def of_columns(moments: Moments, columns: Array) -> Moments:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from conjugant.core.lazy import sparse
+from conjugant.core.threads import over_rows
+from conjugant.core.types import Array
 from conjugant.inference.statistics.counts import tally
-from conjugant.models.lazy import sparse
-from conjugant.models.parallel import over_rows
-from conjugant.models.reading.arrays import dense, is_sparse
-from conjugant.models.reading.columns import is_unit
-from conjugant.models.types import Array
+from conjugant.reading.arrays import dense, is_sparse
+from conjugant.reading.columns import is_unit
 
 BLOCK_CELLS = 2**18
 #: Up to this many classes, a dense matrix of memberships multiplies faster than a sparse one.

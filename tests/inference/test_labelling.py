@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import conjugant as cj
+from conjugant.core import threads as parallel
 from conjugant.inference import labelling
-from conjugant.models import parallel
 
 
 @pytest.mark.parametrize("model", [cj.MultivariateNormal(), cj.Normal()])

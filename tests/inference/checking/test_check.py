@@ -10,9 +10,9 @@ import xarray
 from numpyro.infer import MCMC, NUTS, Predictive
 
 import conjugant as cj
-from conjugant.inference import regression as inference
 from conjugant.inference.checking import sampler
-from conjugant.inference.families.gaussian import GaussianLinear
+from conjugant.inference.conjugate.gaussian import GaussianLinear
+from conjugant.inference.posteriors import regression as inference
 from tests.cases.regression import data
 
 MODEL = cj.LinearRegression()

@@ -3,7 +3,7 @@ import pytest
 from scipy import signal, stats
 
 import conjugant as cj
-from conjugant.inference.families.continuous import Normal
+from conjugant.inference.distributions.continuous import Normal
 from conjugant.inference.plots.gaps import Gap
 
 

@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 import conjugant as cj
-from conjugant.inference.families.continuous import Beta, Normal
-from conjugant.inference.families.discrete import Categorical
+from conjugant.inference.distributions.continuous import Beta, Normal
+from conjugant.inference.distributions.discrete import Categorical
 
 THREE = Normal(np.array([3.0, 1.0, 2.0]), 0.5)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from conjugant.inference.statistics.crosstabs import crosstabs
-from conjugant.models.reading.columns import unit_weights
+from conjugant.reading.columns import unit_weights
 
 SIZES = {"a": 2, "b": 3, "c": 127, "d": 1, "e": 300, "f": 4}
 SCOPES = [("a",), ("b", "a"), ("a", "d", "b", "f"), ("c",), ("c", "f"), ("e", "c"), ("f", "b")]

@@ -6,10 +6,10 @@ import pytest
 from scipy import sparse
 
 import conjugant as cj
+from conjugant.core import threads as parallel
 from conjugant.inference.statistics import blocks as module
 from conjugant.inference.statistics.scan import scan
-from conjugant.models import parallel
-from conjugant.models.reading.columns import unit_weights
+from conjugant.reading.columns import unit_weights
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from conjugant.core import threads as parallel
 from conjugant.inference.statistics.tables import class_moments, class_totals
-from conjugant.models import parallel
-from conjugant.models.reading.columns import unit_weights
+from conjugant.reading.columns import unit_weights
 
 
 @pytest.fixture(autouse=True)

@@ -1,0 +1,1 @@
+"""What every layer stands on: errors, types, lazy imports, threads, limits and argument checks."""

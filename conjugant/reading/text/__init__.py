@@ -1,0 +1,1 @@
+"""From documents and sentences to counts of words and n-grams."""

@@ -1,0 +1,1 @@
+"""From dated rows to the positions and lags of a series."""

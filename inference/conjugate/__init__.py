@@ -1,0 +1,1 @@
+"""The conjugate updates, each written once."""

@@ -1,0 +1,143 @@
+"""The discrete predictive distributions."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from conjugant.core.errors import DataError
+from conjugant.core.limits import require_room
+from conjugant.core.types import Array, Levels, Seed
+from conjugant.inference.distributions.repeats import betaln
+from conjugant.inference.distributions.univariate import Distribution, quietly
+from conjugant.reading.frames import require_aligned
+from conjugant.reading.labels import encode
+
+
+def log_choose(n: Array, k: Array) -> Array:
+    return -np.log1p(n) - betaln(n - k + 1, k + 1)
+
+
+def level_at(levels: Levels, position: Array) -> Array:
+    """The levels at some positions, in an array of their own type if they share one."""
+    alike = len({type(level) for level in levels}) == 1 and np.isscalar(levels[0])
+    return (np.array(levels) if alike else np.fromiter(levels, object))[position]
+
+
+def _first_reaching(cumulative: Array, q: Array) -> Array:
+    """The quantile of a distribution over the positions of the last axis."""
+    return (cumulative[..., :-1] < q[..., None] * (1 - 1e-12)).sum(axis=-1)
+
+
+def _at(table: Array, position: Array) -> Array:
+    """The entries of the last axis of ``table`` at ``position``, with broadcasting."""
+    shape = np.broadcast_shapes(table.shape[:-1], position.shape)
+    position = np.broadcast_to(np.clip(position, 0, table.shape[-1] - 1).astype(int), shape)
+    table = np.broadcast_to(table, shape + table.shape[-1:])
+    return np.take_along_axis(table, position[..., None], axis=-1)[..., 0]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BetaBinomial(Distribution):
+    """The number of heads in ``trials`` flips of a coin whose bias is Beta(a, b)."""
+
+    trials: Array
+    a: Array
+    b: Array
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return -1.0, np.inf  # below 0, so that the CDF can be asked for its zero
+
+    def _mean(self) -> Array:
+        return self.trials * self.a / (self.a + self.b)
+
+    def _sd(self) -> Array:
+        total = self.a + self.b
+        return np.sqrt(self._mean() * self.b / total * (total + self.trials) / (total + 1))
+
+    def mode(self) -> Array:
+        return self._full(self._masses().argmax(axis=-1))
+
+    @quietly
+    def _masses(self) -> Array:
+        most = int(np.max(self.trials, initial=0)) + 1
+        require_room(np.prod(self.shape) * most, "The table of outcomes", "Use .sample() instead")
+        heads = np.arange(most, dtype=float).reshape(-1, *(1,) * len(self.shape))
+        return np.exp(np.moveaxis(self._log_prob(heads), 0, -1))
+
+    def _cumulative(self) -> Array:
+        cumulative = np.cumsum(self._masses(), axis=-1)
+        return cumulative / cumulative[..., -1:]
+
+    def _quantile(self, q: Array) -> Array:
+        return np.where(q == 1, self.trials, _first_reaching(self._cumulative(), q))
+
+    def _cdf(self, x: Array) -> Array:
+        return np.where(x < 0, 0, _at(self._cumulative(), x))
+
+    def _sf(self, x: Array) -> Array:
+        onward = np.cumsum(self._masses()[..., ::-1], axis=-1)[..., ::-1]
+        return np.where(x >= self.trials, 0, _at(onward / onward[..., :1], np.floor(x) + 1))
+
+    def _log_prob(self, x: Array) -> Array:
+        ratio = betaln(self.a + x, self.b + self.trials - x) - betaln(self.a, self.b)
+        possible = (x >= 0) & (x <= self.trials) & (x == np.floor(x))
+        return np.where(possible, log_choose(self.trials, x) + ratio, -np.inf)
+
+    def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
+        return rng.binomial(np.asarray(self.trials, dtype=int), rng.beta(self.a, self.b, size))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Categorical(Distribution):
+    """One of ``levels``, with log probabilities of shape (..., levels).
+
+    ``log_prob`` takes levels and ``sample`` returns them. The other methods describe the level's
+    position, from 0: with two levels, ``mean()`` is the probability of the second.
+    """
+
+    log_probs: Array
+    levels: Levels = field(kw_only=True)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.log_probs.shape[:-1]
+
+    @property
+    def probs(self) -> Array:
+        return np.exp(self.log_probs)
+
+    def log_prob(self, y: Any) -> Array:
+        require_aligned(y, self.labels, "y")
+        codes = encode(np.asarray(y, dtype=object).reshape(-1), "y", self.levels)[0]
+        if np.any(codes < 0):
+            raise DataError(f"y[{np.argmin(codes)}] is missing: it must be a label.")
+        return super().log_prob(codes.reshape(np.shape(y)))
+
+    def sample(self, n: int, seed: Seed = None) -> Array:
+        return level_at(self.levels, super().sample(n, seed))
+
+    def mode(self) -> Array:
+        return level_at(self.levels, self.log_probs.argmax(axis=-1))
+
+    def _mean(self) -> Array:
+        return self.probs @ np.arange(len(self.levels))
+
+    def _sd(self) -> Array:
+        deviation = np.arange(len(self.levels)) - self._mean()[..., None]
+        return np.sqrt((self.probs * deviation**2).sum(axis=-1))
+
+    def _quantile(self, q: Array) -> Array:
+        return _first_reaching(np.cumsum(self.probs, axis=-1), q)
+
+    def _cdf(self, x: Array) -> Array:
+        return np.where(x < 0, 0, _at(np.cumsum(self.probs, axis=-1), x))
+
+    def _log_prob(self, x: Array) -> Array:
+        return _at(self.log_probs, x)
+
+    def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
+        if not self.shape:
+            return rng.choice(len(self.levels), size, p=self.probs)
+        return self._quantile(rng.uniform(size=size))

@@ -1,0 +1,244 @@
+"""Arrays of one-dimensional distributions: the marginals of posteriors, and predictives."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from conjugant.core.arguments import whole
+from conjugant.core.errors import DataError
+from conjugant.core.limits import require_room
+from conjugant.core.types import Array, Seed
+from conjugant.reading.arrays import floats, probability
+from conjugant.reading.frames import require_aligned
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TINY, EPSILON = np.finfo(float).tiny, np.finfo(float).eps
+#: Moments that do not exist and densities at a boundary are inf or nan by design.
+quietly = np.errstate(divide="ignore", invalid="ignore", over="ignore")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Distribution(ABC):
+    """Independent views of each entry of an array: every method works entry by entry.
+
+    Attributes
+    ----------
+    labels
+        What the entries of the first axis stand for, such as the dates of a forecast.
+    joint
+        Where the entries depend on one another, as predictions that share parameters do:
+        ``joint(n, rng)`` gives n draws of them all together, and ``sample`` uses it.
+    """
+
+    labels: Any = field(default=None, kw_only=True)
+    joint: Callable[[int, np.random.Generator], Array] | None = field(default=None, kw_only=True)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @cached_property
+    def _shape(self) -> tuple[int, ...]:
+        positional: tuple[str, ...] = self.__match_args__
+        return np.broadcast(*[getattr(self, name) for name in positional]).shape
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return -np.inf, np.inf
+
+    def __repr__(self) -> str:
+        values = {f.name: getattr(self, f.name) for f in fields(self) if not f.kw_only}
+        if not self.shape and all(
+            np.ndim(v) == 0 and np.asarray(v).dtype.kind in "iuf" for v in values.values()
+        ):
+            shown = ", ".join(f"{name}={float(value):.6g}" for name, value in values.items())
+        else:
+            shown = f"shape={self.shape}"
+        return f"{type(self).__name__}({shown})"
+
+    @quietly
+    def mean(self) -> Array:
+        """The means. One that does not exist is inf or nan."""
+        return self._full(self._mean())
+
+    @quietly
+    def sd(self) -> Array:
+        """The standard deviations. One that does not exist is inf or nan."""
+        return self._full(self._sd())
+
+    @quietly
+    def quantile(self, q: Any) -> Array:
+        """The quantiles, of shape ``np.shape(q) + self.shape``."""
+        q = probability(q, "q")
+        values = self._quantile(q.reshape(q.shape + (1,) * len(self.shape)))
+        return self._full(values, q.shape)
+
+    def interval(self, prob: float = 0.95) -> tuple[Array, Array]:
+        """The equal-tailed interval that holds ``prob``, as (low, high)."""
+        tail = (1 - float(probability(prob, "prob"))) / 2
+        low, high = self.quantile([tail, 1 - tail])
+        return low, high
+
+    @quietly
+    def log_prob(self, y: Any) -> Array:
+        """The log density, or log mass, at ``y``, whose last axes are ``self.shape``."""
+        y = self._values(y)
+        logs, (low, high) = self._log_prob(y), self.support
+        if (low, high) != (-np.inf, np.inf):
+            logs = np.where((y < low) | (y > high), -np.inf, logs)
+        return logs[()]
+
+    @quietly
+    def cdf(self, y: Any) -> Array:
+        """The probability of a value at or below ``y``."""
+        return self._cdf(np.clip(self._values(y), *self.support))[()]
+
+    @quietly
+    def sf(self, y: Any) -> Array:
+        """The probability of a value above ``y``, accurate where it is tiny."""
+        return self._sf(np.clip(self._values(y), *self.support))[()]
+
+    @quietly
+    def sample(self, n: int, seed: Seed = None) -> Array:
+        """``n`` draws, of shape ``(n, *self.shape)``."""
+        size = (whole(n, "n"), *self.shape)
+        require_room(math.prod(size), "The draws", "Ask for fewer")
+        rng = np.random.default_rng(seed)
+        return self.joint(n, rng) if self.joint else self._sample(rng, size)
+
+    @quietly
+    def scores(self, x: Array) -> Array:
+        """Φ⁻¹(F(x)) for draws (n, *shape): standard normal if they have this distribution."""
+        low, high = self.support
+        inner = np.clip(x, low + TINY, high * (1 - EPSILON))
+        below = self._cdf(inner)
+        above = 1 - below if below.max(initial=0) < 1 - 1e-9 else self._sf(inner)
+        if np.any(inner != x):  # a draw rounded to the boundary stands for all the mass there
+            within = np.random.default_rng(0).uniform(size=x.shape)
+            below, above = (
+                np.where(x < inner, below * within, np.where(x > inner, 1 - above * within, below)),
+                np.where(x > inner, above * within, np.where(x < inner, 1 - below * within, above)),
+            )
+        z = special.ndtri(np.minimum(below, above)) * np.where(below < above, 1, -1)
+        if not np.isfinite(z).all():  # past the range of float64, keep distinct draws distinct
+            rank = x.argsort(axis=0).argsort(axis=0) / len(x)
+            z = np.where(np.isfinite(z), z, 40 * np.sign(z) + rank)
+        return z
+
+    def mode(self) -> Array:
+        """The points of greatest density."""
+        return self.quantile(0.5)  # right for a symmetric distribution; the others override it
+
+    def entry(self, *index: int) -> "Distribution":
+        """The distribution of one entry, at a cost that does not grow with the others.
+
+        The index is of any array that this one broadcasts to.
+        """
+        shape = self.shape
+        if len(index) < len(shape):
+            raise DataError(f"The index is {index}: it must have {len(shape)} positions.")
+        own = zip(index[len(index) - len(shape) :], shape, strict=True)
+        at = tuple(0 if size == 1 else i for i, size in own)
+        if type(self).shape is not Distribution.shape:  # its fields are not entry by entry
+            return EntryOf(self, at)
+        parameters: dict[str, Any] = {
+            f.name: np.broadcast_to(getattr(self, f.name), shape)[at]
+            for f in fields(self)
+            if not f.kw_only
+        }
+        return replace(self, **parameters, labels=None, joint=None)
+
+    def plot(self, x: Any = None, data: Any = None) -> "Figure":
+        """The median with 50% and 95% bands or, for one distribution, its density or masses.
+
+        Parameters
+        ----------
+        x
+            A number, date or group name for each entry. By default, :attr:`labels`.
+        data
+            Observations to draw as well: a Series, an (x, y) pair, or bare values.
+        """
+        from conjugant.inference.plots.predictive import plot_predictive
+
+        return plot_predictive(self, x, data)
+
+    def _values(self, y: Any) -> Array:
+        require_aligned(y, self.labels, "y")
+        y, shape = floats(y, "y"), self.shape
+        if len(shape) == 1 and shape != (1,) and y.shape == (*shape, 1):
+            return y[:, 0]  # a column, which must not broadcast to a square
+        if y.shape[-len(shape) :] != shape and any(
+            a != b and 1 not in (a, b) for a, b in zip(y.shape[::-1], shape[::-1], strict=False)
+        ):
+            raise DataError(f"y has shape {y.shape}: it must have shape {shape}.")
+        return y
+
+    def _full(self, values: Array, leading: tuple[int, ...] = ()) -> Array:
+        full = np.empty(leading + self.shape)
+        full[...] = values
+        return full[()]
+
+    def _sf(self, x: Array) -> Array:
+        return 1 - self._cdf(x)
+
+    @abstractmethod
+    def _mean(self) -> Array: ...
+    @abstractmethod
+    def _sd(self) -> Array: ...
+    @abstractmethod
+    def _quantile(self, q: Array) -> Array: ...
+    @abstractmethod
+    def _cdf(self, x: Array) -> Array: ...
+    @abstractmethod
+    def _log_prob(self, x: Array) -> Array: ...
+    @abstractmethod
+    def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EntryOf(Distribution):
+    """One entry of a distribution that can only be worked out as a whole."""
+
+    of: Distribution
+    at: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return ()
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.of.support
+
+    def _pick(self, values: Array, leading: tuple[int, ...] = ()) -> Array:
+        every: Array = np.broadcast_to(values, leading + self.of.shape)
+        return every[(..., *self.at)]
+
+    def _each(self, method: Any, x: Array) -> Array:
+        return self._pick(method(np.reshape(x, np.shape(x) + (1,) * len(self.at))), np.shape(x))
+
+    def _mean(self) -> Array:
+        return self._pick(self.of._mean())
+
+    def _sd(self) -> Array:
+        return self._pick(self.of._sd())
+
+    def _quantile(self, q: Array) -> Array:
+        return self._each(self.of._quantile, q)
+
+    def _cdf(self, x: Array) -> Array:
+        return self._each(self.of._cdf, x)
+
+    def _log_prob(self, x: Array) -> Array:
+        return self._each(self.of._log_prob, x)
+
+    def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
+        return self._pick(self.of._sample(rng, size + self.of.shape), size)

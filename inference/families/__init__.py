@@ -1,1 +1,0 @@
-"""The distributions that posteriors and predictives are made of."""

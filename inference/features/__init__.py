@@ -1,1 +1,0 @@
-"""The posterior of each kind of feature in naive Bayes."""

@@ -1,0 +1,1 @@
+"""Comparisons of groups: the best, differences and lifts."""

@@ -1,0 +1,1 @@
+"""Point estimates by gradient ascent."""

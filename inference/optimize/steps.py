@@ -1,0 +1,196 @@
+"""The compiled steps of gradient ascent on a program's log density.
+
+Steps are taken in NumPyro's unconstrained coordinates, so they never leave a site's support. The
+density is that of the sites themselves, with no Jacobian, so its peak is the same in any
+coordinates.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax.flatten_util import ravel_pytree
+from jax.scipy.linalg import solve_triangular
+from numpyro import handlers
+from numpyro.distributions import Unit, biject_to, constraints, transforms
+from numpyro.distributions.transforms import IdentityTransform
+from numpyro.infer.util import compute_log_probs
+
+from conjugant.core.errors import DataError
+from conjugant.core.types import Array, Sites
+from conjugant.inference.checking.compiled import compile_once
+from conjugant.models.base import ROW
+
+#: The number of steps in one compiled call.
+ROUND = 20
+#: The kinds of coordinate: a real site's, a slope within a covariance, and a log or log-odds.
+LOCATION, SLOPE, LOG = range(3)
+#: The most that one step of L-BFGS changes a log. A line search alone overshoots by far more.
+LONGEST_STEP = 2.0
+
+Function = Callable[[], None]
+
+
+def _is_parameter(site: dict[str, Any]) -> bool:
+    return site["type"] == "param" or (site["type"] == "sample" and not site["is_observed"])
+
+
+class _Covariances:
+    """Σ = (T⁻¹D)(T⁻¹D)ᵀ, from the entries below T's unit diagonal and the logs of D's diagonal.
+
+    Those are the slopes and the noise of each column's regression on the earlier ones, so a
+    Gaussian's log density is quadratic in the first. NumPyro's own coordinates tangle the two.
+    """
+
+    def __call__(self, u: Array) -> Array:
+        both = transforms.LowerCholeskyTransform()(u)
+        eye = jnp.eye(both.shape[-1])
+        factor = solve_triangular(both, both * eye, lower=True, unit_diagonal=True)
+        return factor @ jnp.swapaxes(factor, -1, -2)
+
+    def inv(self, cov: Array) -> Array:
+        factor, eye = jnp.linalg.cholesky(cov), jnp.eye(cov.shape[-1])
+        slopes = (factor * eye) @ jnp.linalg.inv(factor)
+        return transforms.LowerCholeskyTransform().inv(jnp.where(eye, factor, slopes))
+
+    def inverse_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        return transforms.LowerCholeskyTransform().inverse_shape(shape)
+
+
+def _transform(site: dict[str, Any]) -> Any:
+    """The map from unconstrained coordinates to the support of a site."""
+    if site["type"] == "param":
+        return biject_to(site["kwargs"].get("constraint", constraints.real))
+    if site["fn"].support.is_discrete:
+        raise DataError(
+            f"The site {site['name']!r} is discrete and has no data, so there is no gradient to "
+            "follow: pass its observations, or sum it out."
+        )
+    support = site["fn"].support
+    base = getattr(support, "base_constraint", support)
+    return _Covariances() if base is constraints.positive_definite else biject_to(support)
+
+
+def _is_likelihood(site: dict[str, Any]) -> bool:
+    """Observed sites are, and so are factors, except one named ``..._prior`` outside the rows."""
+    if any(plate.name == ROW for plate in site["cond_indep_stack"]):
+        return True
+    factor = isinstance(getattr(site["fn"], "base_dist", site["fn"]), Unit)
+    return site["is_observed"] and not (factor and site["name"].endswith("_prior"))
+
+
+@compile_once()
+def start(model: Function, given: Sites) -> tuple[Sites, Sites, Sites]:
+    """Unconstrained values, the sites that they stand for, and the kind of each coordinate.
+
+    They are 0 where a site is not ``given``.
+    """
+    free, sites, kinds = {}, {}, {}
+
+    def choose(site: dict[str, Any]) -> Array:
+        if not _is_parameter(site):
+            return None
+        name, transform = site["name"], _transform(site)
+        if site["type"] == "param":
+            value = site["args"][0]
+            value = value(jax.random.key(0)) if callable(value) else value
+            shape = jnp.shape(value)
+        else:
+            value, shape = None, site["fn"].shape(site["kwargs"].get("sample_shape", ()))
+        value = given.get(name, value)
+        if value is None:
+            free[name] = jnp.zeros(transform.inverse_shape(shape))
+        elif jnp.shape(value) in ((), shape):
+            free[name] = transform.inv(jnp.broadcast_to(jnp.asarray(value, float), shape))
+        else:
+            raise DataError(f"init[{name!r}] has shape {value.shape}: it must have shape {shape}.")
+        sites[name] = transform(free[name])
+        real = isinstance(getattr(transform, "base_transform", transform), IdentityTransform)
+        kinds[name] = jnp.full(free[name].shape, LOCATION if real else LOG)
+        if isinstance(transform, _Covariances):
+            kinds[name] = kinds[name].at[..., : -shape[-1]].set(SLOPE)
+        return sites[name]
+
+    handlers.substitute(model, substitute_fn=choose)()
+    if not free:
+        raise DataError("The model has no parameter to estimate: every site is observed.")
+    return free, sites, kinds
+
+
+def _objective(model: Function, template: Sites, prior: Array) -> Callable[[Array], Any]:
+    """From a flat unconstrained point to its log density and sites. ``prior`` is true for a MAP."""
+    unravel = ravel_pytree(template)[1]
+
+    def objective(u: Array) -> tuple[Array, Sites]:
+        free = unravel(u)
+
+        def constrain(site: dict[str, Any]) -> Array:
+            return _transform(site)(free[site["name"]]) if _is_parameter(site) else None
+
+        logs, trace = compute_log_probs(
+            handlers.substitute(model, substitute_fn=constrain), (), {}, {}
+        )
+        terms = (
+            log if _is_likelihood(trace[name]) else jnp.where(prior, log, 0)
+            for name, log in logs.items()
+        )
+        return sum(terms, jnp.zeros(())), {name: trace[name]["value"] for name in free}
+
+    return objective
+
+
+@compile_once()
+def examine(
+    model: Function, template: Sites, prior: Array, u: Array, directions: Array
+) -> tuple[Array, Array, Array]:
+    """The log density at ``u``, its gradient, and its Hessian times each of ``directions``."""
+    objective = _objective(model, template, prior)
+    (value, gradient), derivative = jax.linearize(jax.value_and_grad(lambda u: objective(u)[0]), u)
+    return value, gradient, jax.lax.map(lambda v: derivative(v)[1], directions)
+
+
+@compile_once()
+def climb(
+    model: Function,
+    template: Sites,
+    prior: Array,
+    u: Array,
+    basis: Array,
+    kinds: Array,
+    rate: Array | None,
+) -> tuple[Array, Array, Array, Sites]:
+    """A round of steps from ``u``: before each, the point, log density, gradient and sites.
+
+    With a ``rate`` they are plain gradient steps. Without, they are L-BFGS with a line search, in
+    the coordinates z of u + basis · z, where ``basis`` is a matrix or a diagonal.
+    """
+    objective = _objective(model, template, prior)
+
+    def move(z: Array) -> Array:
+        return basis @ z if basis.ndim == 2 else basis * z
+
+    def shorten(direction: Array, _: Array) -> Array:
+        longest = jnp.abs(jnp.where(kinds == LOG, move(direction), 0)).max()
+        return direction / jnp.maximum(longest / LONGEST_STEP, 1)
+
+    search = optax.scale_by_zoom_linesearch(20, max_learning_rate=1, initial_guess_strategy="one")
+    lbfgs = optax.lbfgs(scale_init_precond=False, linesearch=None)
+    tuned = optax.chain(lbfgs, optax.stateless(shorten), search)
+    method = tuned if rate is None else optax.sgd(rate)
+
+    def loss(z: Array) -> tuple[Array, Sites]:
+        value, sites = objective(u + move(z))
+        return -value, sites
+
+    def step(carry: Any, _: None) -> tuple[Any, Any]:
+        z, state = carry
+        (value, sites), gradient = jax.value_and_grad(loss, has_aux=True)(z)
+        change, state = method.update(
+            gradient, state, z, value=value, grad=gradient, value_fn=lambda z: loss(z)[0]
+        )
+        return (z + change, state), (u + move(z), -value, -gradient, sites)
+
+    zero = jnp.zeros_like(u)
+    return jax.lax.scan(step, (zero, method.init(zero)), length=ROUND + 1)[1]

@@ -1,0 +1,1 @@
+"""The posterior of an autoregression, its forecasts and the choice of its order."""

@@ -1,0 +1,163 @@
+"""What the posteriors that take ``by=`` share: one independent posterior for each group."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from conjugant.core.arguments import listing, refuse
+from conjugant.core.errors import DataError
+from conjugant.core.lazy import pd
+from conjugant.core.types import Array, Levels
+from conjugant.inference.distributions.univariate import Distribution, quietly
+from conjugant.inference.groups.best import compete
+from conjugant.inference.groups.contrast import Lift, difference
+from conjugant.inference.groups.line import entries
+from conjugant.inference.posterior import Posterior, Surrogate, representative
+from conjugant.reading.arrays import floats
+
+
+def one_number(value: Any, name: str) -> float:
+    number = floats(value, name)
+    if number.ndim or np.isnan(number):
+        raise refuse(name, (), value, "be one number")
+    return float(number)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupedPosterior(Posterior):
+    """With groups, every site has a first axis named ``group``.
+
+    The comparisons concern the first site: a coin's ``theta``, or a Normal's ``mu``.
+    """
+
+    @property
+    @abstractmethod
+    def groups(self) -> Levels | None:
+        """The labels of ``by=``, or None."""
+
+    @property
+    @abstractmethod
+    def sizes(self) -> Array:
+        """The number of observations, of shape () or (groups,)."""
+
+    @abstractmethod
+    def of_groups(self, chosen: Array) -> Self:
+        """The posterior of the groups at the positions ``chosen``."""
+
+    @abstractmethod
+    def pseudo_rows(self) -> Any:
+        """A few weighted rows for each group, with the statistics of the real ones."""
+
+    @property
+    def n(self) -> float:
+        return float(np.sum(self.sizes))
+
+    @property
+    def group_axis(self) -> dict[str, Sequence[Any]]:
+        return {} if self.groups is None else {"group": self.groups}
+
+    def group_codes(self, each: int) -> Array | None:
+        """The group of each pseudo-row, where a group has ``each`` in a row."""
+        return None if self.groups is None else np.repeat(np.arange(len(self.groups)), each)
+
+    def surrogate(self, most: int, rng: np.random.Generator) -> Surrogate:
+        part, coverage = self, ""
+        if self.groups is not None and (size := self.labelled.size) > most:
+            chosen = representative(self.sizes, most * len(self.groups) // size, rng)
+            part = self.of_groups(chosen)
+            coverage = (
+                f"{len(chosen):,} of {len(self.groups):,} groups, with the smallest and largest"
+            )
+        return Surrogate(self.model.program(part.pseudo_rows()), part.labelled, coverage)
+
+    def parameter(self) -> Distribution:
+        """The marginal of the parameter that is compared: one number for each group."""
+        return self.marginal(next(iter(self.axes)))
+
+    def by_group(self, values: Array) -> Any:
+        """A Series over the groups or, without groups, the one value."""
+        return np.float64(values) if self.groups is None else pd.Series(values, self._index())
+
+    def best(self, *, minimize: bool = False) -> "pd.DataFrame":
+        """For each group, the probability that it is the best, and the cost of choosing it.
+
+        Parameters
+        ----------
+        minimize
+            Whether the least value is the best, as for a rate of failure.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``p_best`` is P(θᵢ = max θ), and ``expected_loss`` is E[max θ − θᵢ], by quadrature.
+
+        Examples
+        --------
+        >>> import conjugant as cj
+        >>> cj.exact(cj.Coin(), [83, 309], trials=[1124, 3746], by=["A", "B"]).best().round(6)
+                p_best  expected_loss
+        group
+        A      0.18321       0.009059
+        B      0.81679       0.000949
+        """
+        index = self._index()
+        self.require_density()
+        p_best, loss = compete(self.parameter(), minimize)
+        return pd.DataFrame({"p_best": p_best, "expected_loss": loss}, index)
+
+    def difference(self, group: Hashable, baseline: Hashable) -> Distribution:
+        """The posterior of θ[group] − θ[baseline]. Its ``sf(0)`` is P(``group`` is greater)."""
+        return difference(*self._pair(group, baseline))
+
+    def lift(self, group: Hashable, baseline: Hashable) -> Distribution:
+        """The posterior of θ[group] / θ[baseline] − 1, so that 0.05 is a gain of 5%."""
+        return Lift(*self._pair(group, baseline))
+
+    def probability(self, *, above: float = -np.inf, below: float = np.inf) -> Any:
+        """P(``above`` < θ < ``below``), accurate far in a tail. With groups, a Series."""
+        low, high = one_number(above, "above"), one_number(below, "below")
+        if low > high:
+            raise DataError(f"above is {low} and below is {high}: above must be the lesser.")
+        theta = self.parameter()
+        upper, lower = theta.sf(low), theta.cdf(high)
+        return self.by_group(
+            np.where(upper < lower, upper - theta.sf(high), lower - theta.cdf(low))
+        )
+
+    def log_bayes_factor(self, null: Any) -> Any:
+        """The log of :meth:`bayes_factor`: the prior's density over the posterior's at ``null``."""
+        self.require_proper_prior()
+        if np.isinf(value := one_number(null, "null")):
+            raise refuse("null", (), null, "be finite")
+        prior = self.prior_marginals()[next(iter(self.axes))]
+        return self.by_group(prior.log_prob(value) - self.parameter().log_prob(value))
+
+    @quietly
+    def bayes_factor(self, null: Any) -> Any:
+        """p(data) / p(data | θ = ``null``): above 1, the data speak against that point value.
+
+        It needs a proper prior. With groups, it is a Series.
+        """
+        return np.exp(self.log_bayes_factor(null))
+
+    def _labels(self) -> Levels:
+        if not self.groups:
+            raise DataError("This posterior has no groups to compare: fit it with by=labels.")
+        return self.groups
+
+    def _index(self) -> "pd.Index":
+        return pd.Index(self._labels(), name="group", tupleize_cols=False)
+
+    def _pair(self, group: Hashable, baseline: Hashable) -> tuple[Distribution, Distribution]:
+        labels = self._labels()
+        for name, label in (("group", group), ("baseline", baseline)):
+            if not isinstance(label, Hashable) or label not in labels:
+                raise refuse(name, (), label, f"be one of {listing(labels)}")
+        if group == baseline:
+            raise DataError(f"group and baseline are both {group!r}: name two different groups.")
+        pair = self.of_groups(np.array([labels.index(group), labels.index(baseline)]))
+        pair.require_density()
+        return entries(pair.parameter(), 0), entries(pair.parameter(), 1)

@@ -1,0 +1,89 @@
+"""Features that are 0 or 1.
+
+θ_cj | data ~ Beta(α + ones_cj, α + zeros_cj)
+p(x | c, data) = ∏ⱼ E[θ_cj]^xⱼ (1 − E[θ_cj])^(1 − xⱼ),  exactly, as the θ are independent
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from conjugant.core.types import Array, Sites
+from conjugant.inference.conjugate.joint import Elementwise
+from conjugant.inference.distributions.continuous import Beta
+from conjugant.inference.distributions.univariate import EPSILON, TINY, quietly
+from conjugant.inference.posteriors.naive_bayes.features import Members, Proportions, Scorer
+from conjugant.inference.statistics.classes import Table
+from conjugant.inference.statistics.tables import class_totals, cut, split_gaps
+from conjugant.reading.features import Block
+
+
+@dataclass(frozen=True, eq=False)
+class BernoulliFeatures(Proportions):
+    @classmethod
+    def statistics(cls, block: Block, members: Members) -> Table:
+        rows = members.codes, len(members.sizes), members.weights
+        if block.complete:
+            return Table.of(block, members.seen(block.present), class_totals(block.values, *rows))
+        ones, gaps = (class_totals(part, *rows) for part in split_gaps(block.values))
+        return Table.of(block, np.maximum(members.sizes[:, None] - gaps, 0), ones)
+
+    @property
+    def zeros(self) -> Array:
+        zeros = self.table.n - self.table.values
+        return np.maximum(zeros, 0, out=zeros)
+
+    @cached_property
+    def family(self) -> Elementwise:
+        return Elementwise(
+            self.names.site, Beta(self.prior + self.table.values, self.prior + self.zeros)
+        )
+
+    def log_marginal(self) -> float:
+        return np.sum(self.beta.log_normaliser() - Beta(self.prior, self.prior).log_normaliser())
+
+    @quietly
+    def mle(self) -> Sites:
+        return {self.names.site: self.table.values / (self.table.values + self.zeros)}
+
+    @cached_property
+    def _expected(self) -> tuple[Array, Array, Array]:
+        a, b = self.beta.a, self.beta.b
+        return _terms(a / (a + b), b / (a + b))
+
+    def predictive(self, block: Block) -> Scorer:
+        return _scorer(block, *self._expected)
+
+    def likelihood(self, block: Block, parameters: Sites) -> Scorer:
+        theta = np.clip(parameters[self.names.site], TINY, 1 - EPSILON)
+        return _scorer(block, *_terms(theta, 1 - theta))
+
+    def pseudo_rows(self) -> tuple[Array, Array]:
+        """A row of ones and a row of zeros, with each cell weighted by its count."""
+        weights = np.array([self.table.values, self.zeros])
+        return np.ones(weights.shape) * [[[1]], [[0]]], weights
+
+    def subset(self, chosen: Array) -> Self:
+        return replace(self, table=self.taken(chosen))
+
+
+def _terms(on: Array, off: Array) -> tuple[Array, Array, Array]:
+    """The log probability of all zeros (class,), and what a 1 adds and a 0 had (feature, class)."""
+    zero = np.log(off)
+    return zero.sum(axis=1), np.ascontiguousarray((np.log(on) - zero).T), zero.T
+
+
+def _scorer(block: Block, base: Array, one: Array, zero: Array) -> Scorer:
+    def score(span: slice) -> Array:
+        X = cut(block.values, span)
+        if block.complete:
+            logs = (X @ one).T
+        else:
+            X, gaps = split_gaps(X)
+            logs = (X @ one - gaps @ zero).T
+        logs += base[:, None]
+        return logs if block.present is None else logs * block.present[span]
+
+    return score

@@ -1,0 +1,70 @@
+"""A column with one of several levels in each row: a document of one word.
+
+θ_c | data ~ Dirichlet(α + the count of each level in class c)
+p(level | c, data) = E[θ_c, level]
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from conjugant.core.arguments import listing, refuse
+from conjugant.core.types import Array, Sites
+from conjugant.inference.conjugate.dirichlet import proportions
+from conjugant.inference.distributions.univariate import TINY
+from conjugant.inference.posteriors.naive_bayes.features import Members, Scorer
+from conjugant.inference.posteriors.naive_bayes.multinomial import MultinomialFeatures
+from conjugant.inference.statistics.classes import Table
+from conjugant.inference.statistics.counts import tally
+from conjugant.reading.codes import positions, recoded
+from conjugant.reading.features import Block
+
+
+@dataclass(frozen=True, eq=False)
+class CategoricalFeatures(MultinomialFeatures):
+    @classmethod
+    def statistics(cls, block: Block, members: Members) -> Table:
+        classes, cells = len(members.sizes), block.width + 1  # the first cell counts the gaps
+        keys = members.codes * cells + block.values + 1
+        counts = tally(keys, classes * cells, members.weights).reshape(classes, cells)[:, 1:]
+        return Table.of(block, counts.sum(axis=1), counts)
+
+    def align(self, block: Block) -> Block:
+        if block.names == self.table.names:
+            return block
+        codes = recoded(block.values, positions(block.names, self.table.names))
+        if np.any(unseen := (codes < 0) & (block.values >= 0)):
+            row = int(np.argmax(unseen))
+            rule = (
+                f"be one of {listing(self.table.names)}; to allow a level that training lacks, "
+                "declare the column categorical with it"
+            )
+            raise refuse(f"X[{block.column!r}]", (row,), block.names[block.values[row]], rule)
+        return replace(block, values=codes)
+
+    @cached_property
+    def _expected(self) -> Array:
+        return _logs(proportions(self.family.alpha))
+
+    def predictive(self, block: Block) -> Scorer:
+        logs = self._expected
+        return lambda span: logs.take(block.values[span], axis=1)
+
+    def likelihood(self, block: Block, parameters: Sites) -> Scorer:
+        logs = _logs(parameters[self.names.site])
+        return lambda span: logs.take(block.values[span], axis=1)
+
+    def pseudo_rows(self) -> tuple[Array, Array]:
+        """Each level once, weighted by its count."""
+        weights = self.table.values.T
+        return np.indices(weights.shape)[0], weights
+
+    def describe(self, own: int, j: int) -> tuple[Any, Any]:
+        return self.table.column, self.labels[j]
+
+
+def _logs(theta: Array) -> Array:
+    """Log probabilities (class, level), and a last column of zeros, which a gap's -1 picks."""
+    return np.column_stack([np.log(np.maximum(theta, TINY)), np.zeros(len(theta))])

@@ -1,0 +1,146 @@
+"""What naive Bayes asks of each kind of feature."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from conjugant.core.lazy import sparse
+from conjugant.core.types import Array, Sites
+from conjugant.inference.conjugate.joint import Family
+from conjugant.inference.distributions.continuous import Beta
+from conjugant.inference.distributions.univariate import TINY
+from conjugant.inference.statistics.classes import Table
+from conjugant.inference.statistics.counts import tally
+from conjugant.models.features import Names
+from conjugant.reading.features import Block, is_vocabulary
+
+#: Gives log p(x | class), of shape (classes, rows), for a run of rows.
+Scorer: TypeAlias = Callable[[slice], Array]
+
+
+class Members(NamedTuple):
+    """The class (rows,) and the weight (rows,) of each row, and the total weight of each class."""
+
+    codes: Array
+    weights: Array
+    sizes: Array
+
+    def seen(self, present: Array | None) -> Array:
+        """The weight of each class's rows that are ``present``."""
+        if present is None or present.all():
+            return self.sizes
+        return tally(self.codes[present], len(self.sizes), self.weights[present])
+
+
+@dataclass(frozen=True, eq=False)
+class Features(ABC):
+    """The posterior of one block of features. Its parameters have shape (class, feature)."""
+
+    table: Table
+    prior: Any
+    names: Names
+
+    @classmethod
+    @abstractmethod
+    def statistics(cls, block: Block, members: Members) -> Table: ...
+
+    @property
+    @abstractmethod
+    def family(self) -> Family: ...
+
+    @abstractmethod
+    def log_marginal(self) -> float:
+        """log p(these features | labels)."""
+
+    @abstractmethod
+    def mle(self) -> Sites: ...
+
+    @abstractmethod
+    def predictive(self, block: Block) -> Scorer:
+        """The log density of rows from :meth:`align`, with the parameters integrated out."""
+
+    @abstractmethod
+    def likelihood(self, block: Block, parameters: Sites) -> Scorer:
+        """The same at one value of the parameters."""
+
+    @abstractmethod
+    def pseudo_rows(self) -> tuple[Array, Array]:
+        """Values and weights, each (copies, class, ...), that have this table's statistics."""
+
+    @abstractmethod
+    def subset(self, chosen: Array) -> Self:
+        """The marginal posterior of the features at the positions ``chosen``."""
+
+    @abstractmethod
+    def rivals(self, z: float) -> tuple[Array, Array]:
+        """For each (class, feature), the class most like it there, and a rank for the contrast."""
+
+    @abstractmethod
+    def log_ratios(self, own: Array, rival: Array, j: Array, draws: int, rng: Any) -> Array:
+        """Draws (draws, k) of log p(value | own) − log p(value | rival), for k features ``j``."""
+
+    def describe(self, own: int, j: int) -> tuple[Any, Any]:
+        """The name of a feature, and the value of it that :meth:`log_ratios` is about."""
+        return self.labels[j], 1
+
+    @property
+    def sites(self) -> tuple[str, ...]:
+        return (self.names.site,)
+
+    @cached_property
+    def labels(self) -> Sequence[Any]:
+        names = self.table.names
+        return (
+            tuple(names.to_pylist()) if is_vocabulary(names) else names or range(self.table.width)
+        )
+
+    def cleared(self) -> Self:
+        """The prior."""
+        return replace(self, table=self.table.each(np.zeros_like))
+
+    def taken(self, chosen: Array) -> Table:
+        return self.table.take(chosen, tuple(self.labels[j] for j in chosen))
+
+    def align(self, block: Block) -> Block:
+        """New rows in this table's columns. Words outside its vocabulary are left out."""
+        if not is_vocabulary(block.names):
+            return block
+        from conjugant.reading.text.documents import places
+
+        X = block.values
+        place = places(block.names, self.table.names)[X.indices]
+        cells = X.data * (place >= 0), np.maximum(place, 0), X.indptr
+        return replace(block, values=sparse.csr_array(cells, (X.shape[0], self.table.width)))
+
+
+@dataclass(frozen=True, eq=False)
+class Proportions(Features):
+    """Features whose parameters are probabilities, so that each has a Beta marginal."""
+
+    @cached_property
+    def beta(self) -> Beta:
+        return self.family.marginals()[self.names.site]  # type: ignore[return-value]
+
+    def rivals(self, z: float) -> tuple[Array, Array]:
+        """E log θ = ψ(a) − ψ(a + b), and var log θ = ψ′(a) − ψ′(a + b)."""
+        a, total = self.beta.a, self.beta.a + self.beta.b
+        mean = special.digamma(a) - special.digamma(total)
+        variance = np.maximum(special.polygamma(1, a) - special.polygamma(1, total), 0)
+        second, best = np.argpartition(mean, -2, axis=0)[-2:]
+        rival, j = np.where(np.arange(len(a))[:, None] == best, second, best), np.arange(a.shape[1])
+        return rival, mean - mean[rival, j] - z * np.sqrt(variance + variance[rival, j])
+
+    def log_ratios(self, own: Array, rival: Array, j: Array, draws: int, rng: Any) -> Array:
+        def log_theta(c: Array) -> Array:
+            """θ = G_a / (G_a + G_b), in logs, since G underflows when its shape is small."""
+            shapes = np.maximum([self.beta.a[c, j], self.beta.b[c, j]], TINY**0.5)[:, None]
+            size = 2, draws, len(j)
+            a, b = np.log(rng.gamma(shapes + 1, size=size)) - rng.exponential(1 / shapes, size)
+            return a - np.logaddexp(a, b)
+
+        return log_theta(own) - log_theta(rival)

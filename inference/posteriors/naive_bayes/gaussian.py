@@ -1,0 +1,160 @@
+"""Measurements. For each class and feature, with n values of mean x̄ and scatter S:
+
+κₙ = κ + n                  mₙ = m + n (x̄ − m) / κₙ
+aₙ = a + n / 2              bₙ = b + (S + κ n (x̄ − m)² / κₙ) / 2
+
+σ² | data ~ InverseGamma(aₙ, bₙ),  μ | σ², data ~ Normal(mₙ, σ² / κₙ)
+x | c, data ~ StudentT(2aₙ, mₙ, scale² = bₙ (1 + 1/κₙ) / aₙ)
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from conjugant.core.errors import DataError
+from conjugant.core.types import Array, Sites
+from conjugant.inference.conjugate.gaussian import LOG_2PI, GaussianLinear
+from conjugant.inference.distributions.continuous import InverseGamma, Normal, StudentT
+from conjugant.inference.distributions.univariate import quietly
+from conjugant.inference.posteriors.naive_bayes.features import Features, Members, Scorer
+from conjugant.inference.statistics.classes import Table
+from conjugant.inference.statistics.tables import BLOCK_CELLS, class_moments, cut, spans
+from conjugant.models.features import GaussianPrior
+from conjugant.reading.arrays import all_finite, dense
+from conjugant.reading.features import Block
+
+#: The greatest value, or number of scales from a mean, whose square stays well inside float64.
+LARGEST = 1e150
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianFeatures(Features):
+    prior: GaussianPrior
+
+    @classmethod
+    def statistics(cls, block: Block, members: Members) -> Table:
+        rows = members.codes, len(members.sizes), members.weights
+        moments = class_moments(block.values, *rows, block.complete)
+        if not (fits := (np.abs(moments.mean) < LARGEST) & np.isfinite(moments.scatter)).all():
+            column = (block.names or range(block.width))[np.argmin(fits.all(axis=0))]
+            raise DataError(f"Column {column!r} of X has values too large to square: rescale it.")
+        return Table.of(block, *moments)
+
+    @cached_property
+    def _updated(self) -> tuple[Array, Array, Array, Array]:
+        """mₙ, κₙ, aₙ and bₙ."""
+        (n, mean, scatter), (m, kappa, a, b, _) = self.table.moments, self.prior
+        share, step = n / (kappa + n), mean - m
+        return m + share * step, kappa + n, a + n / 2, b + (scatter + kappa * share * step**2) / 2
+
+    @cached_property
+    def family(self) -> GaussianLinear:
+        m, kappa, a, b = self._updated
+        root = np.sqrt(kappa)[..., None, None]
+        return GaussianLinear(m[..., None], root, InverseGamma(a, b), site="mu", scalar=True)
+
+    @property
+    def sites(self) -> tuple[str, ...]:
+        return "mu", "sigma2"
+
+    def log_marginal(self) -> float:
+        """p(x) = (2π)^(−n/2) · √(κ / κₙ) · Γ(aₙ) bₙ^(−aₙ) / (Γ(a) b^(−a))"""
+        _, kappa, a, b = self._updated
+        before = InverseGamma(self.prior.shape, self.prior.scale).log_normaliser()
+        volume = np.log(self.prior.precision / kappa) - self.table.seen * LOG_2PI
+        return np.sum(volume / 2 + InverseGamma(a, b).log_normaliser() - before)
+
+    @quietly
+    def mle(self) -> Sites:
+        n, mean, scatter = self.table.moments
+        return {"mu": np.where(n > 0, mean, np.nan), "sigma2": scatter / n}
+
+    @cached_property
+    def student(self) -> StudentT:
+        m, kappa, a, b = self._updated
+        return StudentT(2 * a, m, np.sqrt(b * (1 + 1 / kappa) / a))
+
+    @cached_property
+    def _peak(self) -> Array:
+        return self.student.log_prob(self.student.loc)
+
+    def predictive(self, block: Block) -> Scorer:
+        t = self.student
+        return self._scorer(block, t.loc, t.scale * np.sqrt(t.df), self._peak, (t.df + 1) / 2, True)
+
+    def likelihood(self, block: Block, parameters: Sites) -> Scorer:
+        mu, sigma = parameters["mu"], np.sqrt(parameters["sigma2"])
+        peak = -np.log(sigma) - LOG_2PI / 2
+        return self._scorer(block, mu, sigma, peak, np.full(mu.shape, 0.5), False)
+
+    def _scorer(
+        self, block: Block, centre: Array, width: Array, peak: Array, power: Array, heavy: bool
+    ) -> Scorer:
+        """Σⱼ peak − power · f(z²), where z = (x − centre) / width and f is log(1 + ·) if heavy."""
+        peak, power = peak * self.prior.informative, power * self.prior.informative
+        centre, inverse = centre[..., None], 1 / width[..., None]
+        alike = heavy and (power == power[:, :1]).all()  # so one log of a product serves them all
+
+        def distances(X: Array, gaps: Array | None, limit: float | None) -> Array:
+            sums = np.empty((len(peak), X.shape[1]))
+            for c in spans(0, len(peak), X.size, BLOCK_CELLS // 4):
+                z = X - centre[c]
+                z *= inverse[c]
+                np.square(z if limit is None else z.clip(-limit, limit), out=z)
+                if gaps is not None:
+                    np.copyto(z, 0, where=gaps)
+                if heavy:
+                    z += 1
+                    z = np.log(z.prod(axis=1, keepdims=True) if alike and limit is None else z)
+                sums[c] = (power[c, None, : z.shape[1]] @ z)[:, 0]
+            return sums
+
+        @quietly
+        def logs(span: slice) -> Array:
+            X = np.ascontiguousarray(dense(cut(block.values, span)).T)
+            gaps = None if block.complete else np.isnan(X)
+            if not all_finite(sums := distances(X, gaps, None)):
+                sums = distances(X, gaps, LARGEST)
+            return (peak.sum(axis=1, keepdims=True) if gaps is None else peak @ ~gaps) - sums
+
+        def score(span: slice) -> Array:
+            runs = spans(span.start, span.stop, self.table.width, BLOCK_CELLS // 4)
+            return np.concatenate([logs(run) for run in runs], axis=1)
+
+        return score
+
+    def pseudo_rows(self) -> tuple[Array, Array]:
+        """The mean plus and minus one standard deviation, each with half the weight."""
+        n, mean, scatter = self.table.moments
+        step = np.sqrt(scatter / np.where(n > 0, n, 1))
+        return np.array([mean + step, mean - step]), np.array([n, n]) / 2
+
+    def subset(self, chosen: Array) -> Self:
+        prior = GaussianPrior._make(x[chosen] for x in self.prior)
+        return replace(self, table=self.taken(chosen), prior=prior)
+
+    def rivals(self, z: float) -> tuple[Array, Array]:
+        """2 E log p(x | μ, σ²) = ψ(aₙ) − log 2πbₙ − aₙ (x − mₙ)² / bₙ − 1 / κₙ, at x = own mₙ."""
+        m, kappa, a, b = self._updated
+        peak, rival, rank = special.digamma(a) - np.log(b) - 1 / kappa, [], []
+        for c in range(len(m)):
+            others = peak - a / b * (m[c] - m) ** 2
+            others[c] = -np.inf
+            rival.append(others.argmax(axis=0))
+            rank.append((peak[c] - others.max(axis=0)) / 2)
+        return np.array(rival), np.where(self.prior.informative, rank, -np.inf)
+
+    def log_ratios(self, own: Array, rival: Array, j: Array, draws: int, rng: Any) -> Array:
+        def log_density(c: Array) -> Array:
+            m, kappa, a, b = (x[c, j] for x in self._updated)
+            sigma = np.sqrt(InverseGamma(a, b).sample(draws, rng))
+            mu = rng.normal(m, sigma / np.sqrt(kappa))
+            return Normal(mu, sigma).log_prob(self.student.loc[own, j])
+
+        return log_density(own) - log_density(rival)
+
+    def describe(self, own: int, j: int) -> tuple[Any, Any]:
+        return self.labels[j], float(self.student.loc[own, j])

@@ -1,0 +1,121 @@
+"""Counts of words, each drawn from its class's distribution over a vocabulary.
+
+θ_c | data ~ Dirichlet(a_c),  where a_cj = α + count_cj and A_c = Σⱼ a_cj
+p(x | c, data) = ∏ⱼ a_cj (a_cj + 1) … (a_cj + xⱼ − 1)  /  A_c (A_c + 1) … (A_c + Σx − 1)
+
+This is the Dirichlet-multinomial, for the words in their order: each repeat is less of a surprise.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from conjugant.core.lazy import sparse
+from conjugant.core.types import Array, Sites
+from conjugant.inference.conjugate.dirichlet import Dirichlet, log_beta, lump, proportions
+from conjugant.inference.distributions.univariate import TINY
+from conjugant.inference.posteriors.naive_bayes.features import Members, Proportions, Scorer
+from conjugant.inference.statistics.classes import Table
+from conjugant.inference.statistics.tables import class_totals, cut, with_cells
+from conjugant.reading.arrays import is_sparse
+from conjugant.reading.features import Block
+
+#: The label of the cell that stands for all those left out of a subset.
+OTHERS = "(others)"
+#: Rising factorials up to this length are multiplied out.
+SHORT = 6
+MOST_SHARED_CELLS = 2**23
+
+
+@dataclass(frozen=True, eq=False)
+class MultinomialFeatures(Proportions):
+    @classmethod
+    def statistics(cls, block: Block, members: Members) -> Table:
+        totals = class_totals(block.values, members.codes, len(members.sizes), members.weights)
+        return Table.of(block, members.seen(block.present), totals)
+
+    @cached_property
+    def family(self) -> Dirichlet:
+        return Dirichlet(self.names.site, self.prior + self.table.values)
+
+    def log_marginal(self) -> float:
+        return np.sum(log_beta(self.family.alpha) - log_beta(self.prior))
+
+    def mle(self) -> Sites:
+        return {self.names.site: proportions(self.table.values)}
+
+    @cached_property
+    def _by_word(self) -> tuple[Array, Array, Array]:
+        """a and log a (word, class), and A (class,)."""
+        a = np.ascontiguousarray(self.family.alpha.T)
+        return a, np.log(a), a.sum(axis=0)
+
+    def predictive(self, block: Block) -> Scorer:
+        X = block.values
+        return self._scorer(X if is_sparse(X) else sparse.csr_array(X), MOST_SHARED_CELLS)
+
+    def _scorer(self, X: Array, most: float = np.inf) -> Scorer:
+        a, log_a, total = self._by_word
+        # A word that occurs once adds log a. The rest share a table of the (count, word) pairs.
+        many = np.flatnonzero((X.data != 1) & (X.data != 0))
+        counts, count = _distinct(X.data[many])
+        pairs, pair = _distinct(count * len(a) + X.indices[many])
+        if len(pairs) * len(total) > most:  # then each run of rows makes a table of its own
+            return lambda span: self._scorer(cut(X, span))(slice(0, span.stop - span.start))
+        repeated = log_rising(a[pairs % len(a)], counts[pairs // len(a)])
+        cells = np.ones(len(many)), pair, np.searchsorted(many, X.indptr)
+        repeats = sparse.csr_array(cells, (X.shape[0], len(pairs)))
+        lengths, length = _distinct(X @ np.ones(len(a)))
+        divisor = log_rising(np.tile(total, (len(lengths), 1)), lengths)
+
+        def score(span: slice) -> Array:
+            rows = cut(X, span)
+            logs = with_cells(rows, (rows.data == 1).astype(float)) @ log_a
+            logs += cut(repeats, span) @ repeated
+            logs -= divisor[length[span]]
+            return logs.T
+
+        return score
+
+    def likelihood(self, block: Block, parameters: Sites) -> Scorer:
+        logs = np.log(np.maximum(parameters[self.names.site], TINY)).T.copy()
+        return lambda span: (cut(block.values, span) @ logs).T
+
+    def pseudo_rows(self) -> tuple[Array, Array]:
+        """One long document for each class."""
+        return self.table.values[None], np.ones((1, len(self.table.values)))
+
+    def subset(self, chosen: Array) -> Self:
+        """A sum of cells of a Dirichlet is a cell of a Dirichlet, so the rest can be lumped."""
+        if len(chosen) == self.table.width:
+            return self
+        names = (*(self.labels[j] for j in chosen), OTHERS)
+        table = replace(self.table, names=names, values=lump(self.table.values, chosen))
+        return replace(self, table=table, prior=lump(self.prior, chosen))
+
+
+def log_rising(a: Array, n: Array) -> Array:
+    """log a (a + 1) … (a + n − 1) = log Γ(a + n) / Γ(a), for a (k, classes), sorted n (k,)."""
+    logs, short = np.zeros(a.shape), np.searchsorted(n, SHORT * _whole(n), side="right")
+    for step, first in enumerate(np.searchsorted(n, np.arange(SHORT), side="right")):
+        if first < short:
+            logs[first:short] += np.log(a[first:short] + step)
+    long = n[short:, None].astype(float)
+    logs[short:] = special.gammaln(long) - special.betaln(a[short:], long)
+    return logs
+
+
+def _whole(values: Array) -> bool:
+    return values.dtype.kind != "f" or bool((np.floor(values) == values).all())
+
+
+def _distinct(keys: Array) -> tuple[Array, Array]:
+    """``np.unique`` with its inverse, without the sort where they are small whole numbers."""
+    if int(keys.max(initial=0)) > 8 * len(keys) or not _whole(keys):
+        return np.unique(keys, return_inverse=True)
+    keys = keys.astype(np.intp, copy=False)
+    used = np.bincount(keys) > 0
+    return np.flatnonzero(used), (np.cumsum(used) - 1)[keys]

@@ -1,0 +1,1 @@
+"""The posterior of a Bayesian network, and questions to it."""

@@ -1,0 +1,1 @@
+"""The posterior of a language model."""

@@ -1,0 +1,86 @@
+"""Posteriors in files. ``docs/saving.md`` specifies the format."""
+
+import json
+import os
+import secrets
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from conjugant.core.errors import DataError
+from conjugant.inference.exact import posterior_type
+from conjugant.inference.posterior import Posterior
+from conjugant.inference.saving.records import decode, encode
+from conjugant.models.base import Model
+
+FORMAT, VERSION = "conjugant posterior", 1
+MANIFEST = "manifest.json"
+
+
+def save(posterior: Posterior, path: str | os.PathLike[str]) -> None:
+    """Write beside ``path`` and then rename, so that ``path`` is never half written."""
+    arrays: list[Any] = []
+    contents = {"model": encode(posterior.model, arrays), "stats": encode(posterior.stats, arrays)}
+    manifest = json.dumps({"format": FORMAT, "version": VERSION, **contents}, allow_nan=False)
+    target = Path(path).resolve()
+    partial = target.with_name(f".conjugant-{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("xb") as file:
+            with zipfile.ZipFile(file, "w") as archive:
+                archive.writestr(zipfile.ZipInfo(MANIFEST), manifest)
+                for number, array in enumerate(arrays):
+                    with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                        np.lib.format.write_array(member, array, allow_pickle=False)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            partial.chmod(target.stat().st_mode)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a posterior that ``post.save`` wrote. No code in the file is run.
+
+    Raises
+    ------
+    DataError
+        If the file is cut short, damaged, of another kind, or from a newer version.
+    """
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _read(archive)
+        except DataError as error:
+            raise DataError(f"{os.fspath(path)} cannot be loaded. {error}") from None
+        except Exception as error:  # each layer of a damaged file fails in its own way
+            raise DataError(
+                f"{os.fspath(path)} is not a saved posterior, or it is truncated or damaged "
+                f"({type(error).__name__}: {error})."
+            ) from error
+
+
+def _read(archive: zipfile.ZipFile) -> Posterior:
+    if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
+        raise ValueError("its members are compressed")
+    manifest = json.loads(archive.read(MANIFEST))
+    if manifest["format"] != FORMAT:
+        raise ValueError(f"its format is {manifest['format']!r}")
+    if manifest["version"] > VERSION:
+        raise DataError(
+            f"It has format {manifest['version']}, and this version reads up to {VERSION}: "
+            "upgrade conjugant."
+        )
+
+    def array(number: int) -> Any:
+        with archive.open(f"{number}.npy") as member:
+            return np.lib.format.read_array(member, allow_pickle=False)
+
+    model: Model = decode(manifest["model"], array)
+    stats = decode(manifest["stats"], array)
+    posterior = posterior_type(type(model))(model, stats)
+    posterior.n  # noqa: B018, which fails if the statistics are another model's
+    return posterior

@@ -1,1 +1,0 @@
-"""Observations as users hold them, turned into checked arrays."""

@@ -1,0 +1,111 @@
+"""One order of a smoothed language model.
+
+p(w | h) = (count(h, w) + αₕ p(w | h without its oldest word)) / (count(h) + αₕ)
+αₕ = a × (distinct followers of h)ᵇ
+
+An order that only centres the prior of a higher one also moves a discount from each count to αₕ.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from conjugant.core.types import Array
+from conjugant.reading.text.keys import Layout, find, runs
+
+
+def blend(count: Array, total: Array, alpha: Array, centre: Array) -> Array:
+    """The posterior mean of a Dirichlet with concentration ``alpha`` and mean ``centre``."""
+    return (count + alpha * centre) / (total + alpha)
+
+
+def concentration(followers: Array, a: float, b: float, discount: float) -> Array:
+    """αₕ. A context that never occurred has the a of one follower."""
+    return a * (followers + (followers == 0)) ** b + discount * followers
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Level:
+    """The sparse counts of one order, by context.
+
+    Attributes
+    ----------
+    keys, counts
+        (grams,), sorted by key.
+    contexts, totals
+        (contexts,): the sorted keys of the contexts that occurred, and their counts.
+    starts
+        (contexts + 1,): where each context's n-grams start.
+    discount
+        What each count has already given up to αₕ.
+    fitted
+        The level whose followers set αₕ, if it is not this one.
+    """
+
+    layout: Layout
+    keys: Array
+    counts: Array
+    contexts: Array
+    totals: Array
+    starts: Array
+    a: float = 1.0
+    b: float = 0.0
+    discount: float = 0.0
+    fitted: "Level | None" = None
+
+    @classmethod
+    def of(cls, layout: Layout, keys: Array, counts: Array, **prior: Any) -> Self:
+        contexts = layout.contexts(keys)
+        starts = runs(contexts)
+        contexts = contexts[starts[:-1]]
+        return cls(
+            layout, keys, counts, contexts, np.add.reduceat(counts, starts[:-1]), starts, **prior
+        )
+
+    @cached_property
+    def cumulative(self) -> Array:
+        return np.cumsum(self.counts)
+
+    def count(self, gram: Sequence[Array]) -> Array:
+        """The count of each n-gram, given as columns of codes. Only the last ones are read."""
+        if not len(self.keys):
+            return 0.0 * gram[-1]
+        at, found = find(self.keys, self.layout.pack(gram[-self.layout.width :]))
+        return self.counts[at] * found
+
+    def context(self, context: Sequence[Array]) -> tuple[Array, Array, Array]:
+        """Each context's count, its number of distinct followers, and where those start."""
+        if not len(self.keys):
+            return 0.0, 0, 0
+        layout = self.layout.shorter
+        at, found = find(self.contexts, layout.pack(context[len(context) - layout.width :]))
+        if not isinstance(found, np.ndarray) and not found:
+            return 0.0, 0, 0
+        start, total = self.starts[at], self.totals[at]
+        followers = self.starts[at + 1] - start
+        if isinstance(found, np.ndarray):
+            return total * found, followers * found, start
+        return float(total), int(followers), int(start)
+
+    def alpha(self, context: Sequence[Array], followers: Array) -> Array:
+        """The prior's concentration, for contexts with these numbers of followers."""
+        if self.fitted is not None:
+            followers = self.fitted.context(context)[1]
+        return concentration(followers, self.a, self.b, self.discount)
+
+    def with_prior(self, a: float, b: float, discount: float = 0.0) -> Self:
+        """A level that has no prior yet, with this one."""
+        if not discount:
+            return replace(self, a=a, b=b)
+        counts, totals = self.counts - discount, self.totals - discount * np.diff(self.starts)
+        return replace(self, counts=counts, totals=totals, a=a, b=b, discount=discount)
+
+    def followers(self, context: Sequence[int], size: int) -> Array:
+        """The counts (size,) of all the outcomes of one context."""
+        _, distinct, start = self.context(context)
+        span, counts = slice(start, start + distinct), np.zeros(size)
+        counts[self.layout.column(self.keys[span], self.layout.width - 1)] = self.counts[span]
+        return counts
