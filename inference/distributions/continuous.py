@@ -1,12 +1,11 @@
 """The continuous distributions."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Data, Numbers
 from conjugant.inference.distributions.repeats import betaln, inverse_cdf
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.reading.arrays import some
@@ -14,13 +13,13 @@ from conjugant.reading.arrays import some
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Normal(Distribution):
-    loc: Array
-    scale: Array
+    loc: Numbers
+    scale: Numbers
 
-    def _mean(self) -> Array:
+    def _mean(self) -> Numbers:
         return self.loc
 
-    def _sd(self) -> Array:
+    def _sd(self) -> Numbers:
         return self.scale
 
     def _quantile(self, q: Array) -> Array:
@@ -43,16 +42,16 @@ class Normal(Distribution):
 class StudentT(Distribution):
     """A scale of zero, from data that are fitted exactly, is a point mass."""
 
-    df: Array
-    loc: Array
-    scale: Array
+    df: Numbers
+    loc: Numbers
+    scale: Numbers
 
-    def _mean(self) -> Array:
+    def _mean(self) -> Numbers:
         if not some(self.df <= 1):
             return self.loc
         return np.where((self.df > 1) | (self.scale == 0), self.loc, np.nan)
 
-    def _sd(self) -> Array:
+    def _sd(self) -> Numbers:
         sd = self.scale * np.sqrt(self.df / (self.df - np.float64(2)))
         if not some(self.df <= 2):
             return sd
@@ -83,8 +82,8 @@ class StudentT(Distribution):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Beta(Distribution):
-    a: Array
-    b: Array
+    a: Numbers
+    b: Numbers
 
     @property
     def support(self) -> tuple[float, float]:
@@ -96,10 +95,10 @@ class Beta(Distribution):
     def mode(self) -> Array:
         return dirichlet_mode(np.stack(np.broadcast_arrays(self.a, self.b), axis=-1))[..., 0][()]
 
-    def _mean(self) -> Array:
+    def _mean(self) -> Numbers:
         return self.a / (self.a + self.b)
 
-    def _sd(self) -> Array:
+    def _sd(self) -> Numbers:
         total = self.a + self.b
         return np.sqrt((self.a / total) * (self.b / total) / (total + 1))
 
@@ -135,8 +134,8 @@ def dirichlet_mode(alpha: Array) -> Array:
 class InverseGamma(Distribution):
     """Shape ``a`` and scale ``b``. A scale of zero is a point mass at zero."""
 
-    a: Array
-    b: Array
+    a: Numbers
+    b: Numbers
 
     @property
     def support(self) -> tuple[float, float]:
@@ -149,10 +148,10 @@ class InverseGamma(Distribution):
     def mode(self) -> Array:
         return self._full(self.b / (self.a + 1))
 
-    def _mean(self) -> Array:
+    def _mean(self) -> Numbers:
         return self._divided(self.b, self.a - np.float64(1))
 
-    def _sd(self) -> Array:
+    def _sd(self) -> Numbers:
         return self._divided(self._mean(), np.sqrt(self.a - 2))
 
     def _divided(self, value: Array, divisor: Array) -> Array:
@@ -164,10 +163,10 @@ class InverseGamma(Distribution):
     def _quantile(self, q: Array) -> Array:
         return np.where(self.b == 0, 0, self.b / inverse_cdf(special.gammainccinv, q, self.a))
 
-    def cdf(self, y: Any) -> Array:
+    def cdf(self, y: Data) -> Array:
         return np.where(self.b == 0, self._values(y) >= 0, super().cdf(y))[()]
 
-    def sf(self, y: Any) -> Array:
+    def sf(self, y: Data) -> Array:
         return np.where(self.b == 0, self._values(y) < 0, super().sf(y))[()]
 
     def _cdf(self, x: Array) -> Array:

@@ -1,21 +1,31 @@
 """The discrete predictive distributions."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from conjugant.core.errors import DataError
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Levels, Seed
+from conjugant.core.types import Array, Data, Levels, Numbers, Seed
 from conjugant.inference.distributions.repeats import betaln
+from conjugant.inference.distributions.roots import first_float
+from conjugant.inference.distributions.special import beta_cdf, deviance, log_peak, log_poisson
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.reading.frames import require_aligned
 from conjugant.reading.labels import encode
 
 
-def log_choose(n: Array, k: Array) -> Array:
+def log_choose(n: Numbers, k: Numbers) -> Array:
     return -np.log1p(n) - betaln(n - k + 1, k + 1)
+
+
+def _is_count(x: Array) -> Array:
+    return (x >= 0) & (x < np.inf) & (x == np.floor(x))
+
+
+def _shared(size: tuple[int, ...], *parameters: Numbers) -> tuple[int, ...]:
+    """The size of the draws of a parameter, with one draw along each axis that it lacks."""
+    return np.broadcast_shapes(size[:1] + (1,) * (len(size) - 1), *map(np.shape, parameters))
 
 
 def level_at(levels: Levels, position: Array) -> Array:
@@ -41,18 +51,18 @@ def _at(table: Array, position: Array) -> Array:
 class BetaBinomial(Distribution):
     """The number of heads in ``trials`` flips of a coin whose bias is Beta(a, b)."""
 
-    trials: Array
-    a: Array
-    b: Array
+    trials: Numbers
+    a: Numbers
+    b: Numbers
 
     @property
     def support(self) -> tuple[float, float]:
         return -1.0, np.inf  # below 0, so that the CDF can be asked for its zero
 
-    def _mean(self) -> Array:
+    def _mean(self) -> Numbers:
         return self.trials * self.a / (self.a + self.b)
 
-    def _sd(self) -> Array:
+    def _sd(self) -> Numbers:
         total = self.a + self.b
         return np.sqrt(self._mean() * self.b / total * (total + self.trials) / (total + 1))
 
@@ -86,7 +96,60 @@ class BetaBinomial(Distribution):
         return np.where(possible, log_choose(self.trials, x) + ratio, -np.inf)
 
     def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
-        return rng.binomial(np.asarray(self.trials, dtype=int), rng.beta(self.a, self.b, size))
+        theta = rng.beta(self.a, self.b, _shared(size, self.a, self.b))
+        return rng.binomial(np.asarray(self.trials, dtype=int), theta, size)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NegativeBinomial(Distribution):
+    """A Poisson count whose mean is Gamma(shape a, rate b). If b is infinite, the count is 0."""
+
+    a: Numbers
+    b: Numbers
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return -1.0, np.inf
+
+    @quietly
+    def mode(self) -> Array:
+        return self._full(np.floor(np.maximum(self.a - 1, 0) / self.b))
+
+    def _mean(self) -> Numbers:
+        return np.divide(self.a, self.b)
+
+    def _sd(self) -> Numbers:
+        return np.sqrt(self._mean() * (1 + np.divide(1, self.b)))
+
+    def _quantile(self, q: Array) -> Array:
+        def reached(k: Array) -> Array:
+            return np.where(q > 0.5, self._sf(k) <= 1 - q, self._cdf(k) >= q * (1 - 1e-12))
+
+        count = first_float(reached, self._mean() + 0 * q, 0, np.inf)
+        return np.where((q == 1) & (self._mean() > 0), np.inf, count)
+
+    @property
+    def _chances(self) -> tuple[Array, Array]:
+        """b / (1 + b), and 1 less that."""
+        return 1 / (1 + np.divide(1, self.b)), np.divide(1, 1 + self.b)
+
+    def _cdf(self, x: Array) -> Array:
+        below = beta_cdf(self.a, np.floor(x) + 1, *self._chances)
+        return np.select([x < 0, x == np.inf], [0, 1], below)
+
+    def _sf(self, x: Array) -> Array:
+        above = beta_cdf(np.floor(x) + 1, self.a, *self._chances[::-1])
+        return np.select([x < 0, x == np.inf], [1, 0], above)
+
+    def _log_prob(self, x: Array) -> Array:
+        # p(x) = p(x | λ) p(λ) / p(λ | x) at any λ. At the posterior mean no large terms cancel.
+        total, (chance, rest) = self.a + x, self._chances
+        ratio = log_peak(self.a) - deviance(self.a, total * chance) - log_peak(total)
+        return np.where(_is_count(x), log_poisson(x, total * rest) + ratio, -np.inf)
+
+    def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
+        # Entries that share one shape a share one draw of the rate, as exposures of one rate do.
+        return rng.poisson(rng.gamma(self.a, size=_shared(size, self.a)) / self.b, size)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,7 +171,7 @@ class Categorical(Distribution):
     def probs(self) -> Array:
         return np.exp(self.log_probs)
 
-    def log_prob(self, y: Any) -> Array:
+    def log_prob(self, y: Data) -> Array:
         require_aligned(y, self.labels, "y")
         codes = encode(np.asarray(y, dtype=object).reshape(-1), "y", self.levels)[0]
         if np.any(codes < 0):
@@ -121,10 +184,10 @@ class Categorical(Distribution):
     def mode(self) -> Array:
         return level_at(self.levels, self.log_probs.argmax(axis=-1))
 
-    def _mean(self) -> Array:
+    def _mean(self) -> Numbers:
         return self.probs @ np.arange(len(self.levels))
 
-    def _sd(self) -> Array:
+    def _sd(self) -> Numbers:
         deviation = np.arange(len(self.levels)) - self._mean()[..., None]
         return np.sqrt((self.probs * deviation**2).sum(axis=-1))
 

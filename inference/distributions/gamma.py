@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Numbers
 from conjugant.inference.distributions.continuous import InverseGamma
 from conjugant.inference.distributions.repeats import inverse_cdf
 from conjugant.inference.distributions.univariate import Distribution
@@ -15,8 +15,8 @@ from conjugant.inference.distributions.univariate import Distribution
 class Gamma(Distribution):
     """Shape ``a`` and rate ``b``."""
 
-    a: Array
-    b: Array
+    a: Numbers
+    b: Numbers
 
     @property
     def support(self) -> tuple[float, float]:
@@ -28,10 +28,10 @@ class Gamma(Distribution):
     def mode(self) -> Array:
         return self._full(np.maximum(self.a - 1, 0) / self.b)
 
-    def _mean(self) -> Array:
+    def _mean(self) -> Numbers:
         return self.a / self.b
 
-    def _sd(self) -> Array:
+    def _sd(self) -> Numbers:
         return np.sqrt(self.a) / self.b
 
     def _quantile(self, q: Array) -> Array:

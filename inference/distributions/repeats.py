@@ -7,7 +7,7 @@ from scipy import special
 
 from conjugant.core.lazy import pd
 from conjugant.core.threads import over_rows
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Numbers
 
 #: A table with fewer entries is not worth searching for repeats.
 LEAST_ENTRIES = 1024
@@ -15,7 +15,7 @@ LEAST_ENTRIES = 1024
 INVERSION_CELLS = 512
 
 
-def inverse_cdf(function: Callable[..., Array], q: Array, *shapes: Array) -> Array:
+def inverse_cdf(function: Callable[..., Array], q: Array, *shapes: Numbers) -> Array:
     """``function(*shapes, q)`` for one or two shape parameters, once for each distinct value."""
     table = np.broadcast(*shapes)
     if table.size < LEAST_ENTRIES or any(size > 1 for size in np.shape(q)[-table.ndim :]):
@@ -31,7 +31,7 @@ def inverse_cdf(function: Callable[..., Array], q: Array, *shapes: Array) -> Arr
     return np.hstack(runs).take(codes, axis=1).reshape(np.shape(q)[: -table.ndim] + table.shape)
 
 
-def gammaln(x: Array) -> Array:
+def gammaln(x: Numbers) -> Array:
     """log Γ(x), which is looked up where x is a pseudo-count plus small whole numbers."""
     if isinstance(x, np.ndarray) and x.size >= LEAST_ENTRIES:
         least = x.min()
@@ -42,7 +42,7 @@ def gammaln(x: Array) -> Array:
     return special.gammaln(x)
 
 
-def betaln(a: Array, b: Array) -> Array:
+def betaln(a: Numbers, b: Numbers) -> Array:
     """log B(a, b). SciPy's keeps more digits where one is far larger than the other."""
     total = a + b
     if not isinstance(total, np.ndarray) or total.size < LEAST_ENTRIES or not total.max() < 1e4:

@@ -13,16 +13,16 @@ from scipy import special
 from conjugant.core.arguments import whole
 from conjugant.core.errors import DataError
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Seed
+from conjugant.core.types import Array, Data, Levels, Numbers, Seed
+from conjugant.inference.distributions.special import EPSILON, TINY, quietly
 from conjugant.reading.arrays import floats, probability
 from conjugant.reading.frames import require_aligned
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
-TINY, EPSILON = np.finfo(float).tiny, np.finfo(float).eps
-#: Moments that do not exist and densities at a boundary are inf or nan by design.
-quietly = np.errstate(divide="ignore", invalid="ignore", over="ignore")
+__all__ = ["EPSILON", "TINY", "Distribution", "EntryOf", "quietly"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +38,7 @@ class Distribution(ABC):
         ``joint(n, rng)`` gives n draws of them all together, and ``sample`` uses it.
     """
 
-    labels: Any = field(default=None, kw_only=True)
+    labels: "Levels | pd.Index | None" = field(default=None, kw_only=True)
     joint: Callable[[int, np.random.Generator], Array] | None = field(default=None, kw_only=True)
 
     @property
@@ -75,7 +75,7 @@ class Distribution(ABC):
         return self._full(self._sd())
 
     @quietly
-    def quantile(self, q: Any) -> Array:
+    def quantile(self, q: Data) -> Array:
         """The quantiles, of shape ``np.shape(q) + self.shape``."""
         q = probability(q, "q")
         values = self._quantile(q.reshape(q.shape + (1,) * len(self.shape)))
@@ -88,7 +88,7 @@ class Distribution(ABC):
         return low, high
 
     @quietly
-    def log_prob(self, y: Any) -> Array:
+    def log_prob(self, y: Data) -> Array:
         """The log density, or log mass, at ``y``, whose last axes are ``self.shape``."""
         y = self._values(y)
         logs, (low, high) = self._log_prob(y), self.support
@@ -97,12 +97,12 @@ class Distribution(ABC):
         return logs[()]
 
     @quietly
-    def cdf(self, y: Any) -> Array:
+    def cdf(self, y: Data) -> Array:
         """The probability of a value at or below ``y``."""
         return self._cdf(np.clip(self._values(y), *self.support))[()]
 
     @quietly
-    def sf(self, y: Any) -> Array:
+    def sf(self, y: Data) -> Array:
         """The probability of a value above ``y``, accurate where it is tiny."""
         return self._sf(np.clip(self._values(y), *self.support))[()]
 
@@ -156,7 +156,7 @@ class Distribution(ABC):
         }
         return replace(self, **parameters, labels=None, joint=None)
 
-    def plot(self, x: Any = None, data: Any = None) -> "Figure":
+    def plot(self, x: Data = None, data: Data = None) -> "Figure":
         """The median with 50% and 95% bands or, for one distribution, its density or masses.
 
         Parameters
@@ -170,7 +170,7 @@ class Distribution(ABC):
 
         return plot_predictive(self, x, data)
 
-    def _values(self, y: Any) -> Array:
+    def _values(self, y: Data) -> Array:
         require_aligned(y, self.labels, "y")
         y, shape = floats(y, "y"), self.shape
         if len(shape) == 1 and shape != (1,) and y.shape == (*shape, 1):
@@ -181,7 +181,7 @@ class Distribution(ABC):
             raise DataError(f"y has shape {y.shape}: it must have shape {shape}.")
         return y
 
-    def _full(self, values: Array, leading: tuple[int, ...] = ()) -> Array:
+    def _full(self, values: Numbers, leading: tuple[int, ...] = ()) -> Array:
         full = np.empty(leading + self.shape)
         full[...] = values
         return full[()]
@@ -190,9 +190,9 @@ class Distribution(ABC):
         return 1 - self._cdf(x)
 
     @abstractmethod
-    def _mean(self) -> Array: ...
+    def _mean(self) -> Numbers: ...
     @abstractmethod
-    def _sd(self) -> Array: ...
+    def _sd(self) -> Numbers: ...
     @abstractmethod
     def _quantile(self, q: Array) -> Array: ...
     @abstractmethod
@@ -218,17 +218,17 @@ class EntryOf(Distribution):
     def support(self) -> tuple[float, float]:
         return self.of.support
 
-    def _pick(self, values: Array, leading: tuple[int, ...] = ()) -> Array:
+    def _pick(self, values: Numbers, leading: tuple[int, ...] = ()) -> Array:
         every: Array = np.broadcast_to(values, leading + self.of.shape)
         return every[(..., *self.at)]
 
-    def _each(self, method: Any, x: Array) -> Array:
+    def _each(self, method: Callable[[Array], Array], x: Array) -> Array:
         return self._pick(method(np.reshape(x, np.shape(x) + (1,) * len(self.at))), np.shape(x))
 
-    def _mean(self) -> Array:
+    def _mean(self) -> Numbers:
         return self._pick(self.of._mean())
 
-    def _sd(self) -> Array:
+    def _sd(self) -> Numbers:
         return self._pick(self.of._sd())
 
     def _quantile(self, q: Array) -> Array:
