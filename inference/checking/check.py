@@ -144,7 +144,7 @@ def nuts(
         With ``posterior``, ``sample_stats`` and, up to 2,000 rows, ``log_likelihood``.
     """
     if not isinstance(model, Model | Posterior) and callable(model) and not isinstance(model, type):
-        from conjugant.inference.programs.stock import sample_program
+        from conjugant.inference.programs.nuts import sample_program
 
         return sample_program(
             model, data, options, seed=seed, chains=chains, draws=draws, warmup=warmup

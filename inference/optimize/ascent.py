@@ -64,7 +64,7 @@ class Ascent:
         return f"{self.status}: {self.reason}"
 
 
-class _Terrain(NamedTuple):
+class _Curvature(NamedTuple):
     """The log density near a point.
 
     A unit step along a column of ``basis`` is about one standard error, ``distance`` is the
@@ -77,23 +77,25 @@ class _Terrain(NamedTuple):
     step: Array = 0.0
 
 
-def _terrain(value: Array, gradient: Array, products: Array) -> _Terrain:
+def _curvature(value: Array, gradient: Array, products: Array) -> _Curvature:
     """From the Hessian, or from its products with a few random vectors of ±1."""
     if not (np.isfinite(gradient).all() and np.isfinite(products).all()):
-        return _Terrain(np.ones(len(gradient)), np.nan)
+        return _Curvature(np.ones(len(gradient)), np.nan)
     whole_hessian = len(products) == len(gradient)
     # On a straight slope, this keeps a step from promising more than the size of the objective.
     damping = gradient**2 / (1 + np.abs(value))
     size = np.abs(np.diag(products)) if whole_hessian else np.sqrt((products**2).mean(axis=0))
     unit = 1 / np.sqrt(np.where(size + damping > 1e-200, size + damping, 1))
     if not whole_hessian:
-        return _Terrain(unit, float(np.abs(unit * gradient).max()), step=unit**2 * gradient)
-    curvature, axes = np.linalg.eigh((np.diag(damping) - products) * unit * unit[:, None])
-    if curvature[0] < -1e-3:  # far from any peak, where only the scales are to be trusted
-        return _Terrain(np.diag(unit), float(np.linalg.norm(unit * gradient)), unit * axes[:, 0])
-    flat = np.abs(curvature) < 1e-14 * max(curvature[-1], 1)
-    basis = unit[:, None] * axes / np.sqrt(np.where(flat, 1, np.abs(curvature)))
-    return _Terrain(basis, float(np.linalg.norm(gradient @ basis)), step=basis @ (gradient @ basis))
+        return _Curvature(unit, float(np.abs(unit * gradient).max()), step=unit**2 * gradient)
+    values, axes = np.linalg.eigh((np.diag(damping) - products) * unit * unit[:, None])
+    if values[0] < -1e-3:  # far from any peak, where only the scales are to be trusted
+        return _Curvature(np.diag(unit), float(np.linalg.norm(unit * gradient)), unit * axes[:, 0])
+    flat = np.abs(values) < 1e-14 * max(values[-1], 1)
+    basis = unit[:, None] * axes / np.sqrt(np.where(flat, 1, np.abs(values)))
+    return _Curvature(
+        basis, float(np.linalg.norm(gradient @ basis)), step=basis @ (gradient @ basis)
+    )
 
 
 def _program(model: Any, data: tuple[Any, ...], options: dict[str, Any]) -> Program:
@@ -198,7 +200,7 @@ def _run(
     steps: int,
     tolerance: float,
 ) -> Ascent:
-    """Take rounds of steps, and survey the terrain after each."""
+    """Take rounds of steps, and measure the curvature after each."""
     from conjugant.inference.optimize import steps as ascent
 
     u = _flat(free)
@@ -209,17 +211,17 @@ def _run(
     openings = [kinds == kind for kind in (ascent.LOCATION, ascent.SLOPE)]
     openings = [moving for moving in openings if moving.any() and not moving.all() and not rate]
 
-    def survey(u: Array, moving: Array = True) -> _Terrain:
+    def measure(u: Array, moving: Array = True) -> _Curvature:
         value, gradient, products = ascent.examine(program, free, prior, u, probes * moving)
-        terrain = _terrain(value, gradient * moving, products * moving)
-        return terrain._replace(basis=(terrain.basis.T * moving).T)
+        curvature = _curvature(value, gradient * moving, products * moving)
+        return curvature._replace(basis=(curvature.basis.T * moving).T)
 
     status: Status | None = None
     rounds: list[tuple[Array, Sites]] = []
-    terrain, taken = survey(u), 0
+    curvature, taken = measure(u), 0
     while status is None:
-        terrain = survey(u, openings.pop(0)) if openings else terrain
-        basis = terrain.basis if rate is None else np.ones(len(u))
+        curvature = measure(u, openings.pop(0)) if openings else curvature
+        basis = curvature.basis if rate is None else np.ones(len(u))
         points, values, slopes, sites = ascent.climb(program, free, prior, u, basis, kinds, rate)
         finite = np.isfinite(values) & np.isfinite(slopes).all(axis=1)
         if not (rounds or finite[0]):
@@ -229,23 +231,25 @@ def _run(
             )
         last = int(np.clip(np.argmin(np.append(finite, False)) - 1, 0, steps - taken))
         if rate is None:
-            last = _summit(values[: last + 1], slopes[: last + 1], tolerance)
+            last = _end_of_round(values[: last + 1], slopes[: last + 1], tolerance)
         new = slice(int(bool(rounds)), last + 1)
         rounds.append((values[new], {site: x[new] for site, x in sites.items()}))
         taken, u = taken + last, points[last]
-        terrain = survey(u)
-        level = terrain.distance <= tolerance
-        if level and terrain.uphill is None:
+        curvature = measure(u)
+        level = curvature.distance <= tolerance
+        if level and curvature.uphill is None:
             status = "converged"
-        elif np.isnan(terrain.distance) or (not finite.all() and (rate or not (last or openings))):
+        elif np.isnan(curvature.distance) or (
+            not finite.all() and (rate or not (last or openings))
+        ):
             status = "diverged"
         elif taken >= steps:
             status = "diverged" if rate and values[last] < rounds[0][0][0] else "unfinished"
         elif rate is None and _stalled(rounds):
-            near = terrain.distance <= np.sqrt(tolerance) and terrain.uphill is None
+            near = curvature.distance <= np.sqrt(tolerance) and curvature.uphill is None
             status = "converged" if near else "unfinished"
         elif rate is None and level:
-            u = u + terrain.uphill / 10  # type: ignore[operator]
+            u = u + curvature.uphill / 10  # type: ignore[operator]
     objective = np.concatenate([values for values, _ in rounds])
     path = {site: np.concatenate([part[site] for _, part in rounds]) for site in free}
 
@@ -253,9 +257,9 @@ def _run(
         there = u + move * (kinds == ascent.LOCATION)
         return objective[-1] - ascent.examine(program, free, prior, there, probes)[0]
 
-    if status == "converged" and _is_plateau(fall, objective[-1], u, terrain.step):
+    if status == "converged" and _is_plateau(fall, objective[-1], u, curvature.step):
         return Ascent("diverged", PLATEAU, path, objective)
-    return Ascent(status, _reason(status, objective, terrain.distance, rate), path, objective)
+    return Ascent(status, _reason(status, objective, curvature.distance, rate), path, objective)
 
 
 def _is_plateau(fall: Callable[[Array], float], height: float, u: Array, step: Array) -> bool:
@@ -270,7 +274,7 @@ def _is_plateau(fall: Callable[[Array], float], height: float, u: Array, step: A
     )
 
 
-def _summit(values: Array, slopes: Array, tolerance: float) -> int:
+def _end_of_round(values: Array, slopes: Array, tolerance: float) -> int:
     """Where a round of L-BFGS ends: at its first level point, or else at its last highest."""
     level = np.linalg.norm(slopes, axis=1) < tolerance / 100
     high = values + 1e-13 * np.abs(values) >= values.max()

@@ -17,7 +17,7 @@ from conjugant.core.types import Array
 from conjugant.inference.programs.forms import (
     Affine,
     Form,
-    Layout,
+    LatentLayout,
     Monomial,
     broadcast,
     is_known,
@@ -43,7 +43,7 @@ def _rearranging(entries: slice) -> Rule:
     Applied to the entries' positions, it shows where each one goes.
     """
 
-    def rule(layout: Layout, equation: Any, *operands: Form) -> Outcome:
+    def rule(layout: LatentLayout, equation: Any, *operands: Form) -> Outcome:
         moved = range(len(operands))[entries]
         if not all(is_known(x) for i, x in enumerate(operands) if i not in moved):
             return "chooses by the value of {}"
@@ -62,7 +62,7 @@ def _rearranging(entries: slice) -> Rule:
     return rule
 
 
-def _dynamic_slice(layout: Layout, equation: Any, x: Form, *starts: Form) -> Outcome:
+def _dynamic_slice(layout: LatentLayout, equation: Any, x: Form, *starts: Form) -> Outcome:
     """JAX moves an index that is out of range to the nearest end. Here it gives nan."""
     if is_known(x):
         return "chooses by the value of {}"
@@ -71,7 +71,7 @@ def _dynamic_slice(layout: Layout, equation: Any, x: Form, *starts: Form) -> Out
     return _rearranging(slice(1))(layout, equation, x, *starts)
 
 
-def _convert(layout: Layout, equation: Any, x: Form) -> Outcome:
+def _convert(layout: LatentLayout, equation: Any, x: Form) -> Outcome:
     dtype = equation.outvars[0].aval.dtype
     return [x] if dtype == np.float64 else f"rounds {{}} to {dtype}"
 
@@ -82,7 +82,7 @@ def _scale(x: Form, factor: Array) -> Form:
     return x * factor if is_known(x) else Monomial.of(x.factor * factor, x.column, x.power)
 
 
-def _add(layout: Layout, equation: Any, a: Form, b: Form) -> Outcome:
+def _add(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outcome:
     a, b = (broadcast(x, _shape(equation)) for x in (a, b))
     if (first := layout.affine(a)) and (second := layout.affine(b)):
         return [first.plus(second)]
@@ -94,7 +94,7 @@ def _add(layout: Layout, equation: Any, a: Form, b: Form) -> Outcome:
     return "adds to a power of {}"
 
 
-def _multiply(layout: Layout, equation: Any, a: Form, b: Form) -> Outcome:
+def _multiply(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outcome:
     a, b = (broadcast(x, _shape(equation)) for x in (a, b))
     if is_known(a) or is_known(b):
         return [_scale(b, a) if is_known(a) else _scale(a, b)]
@@ -104,7 +104,7 @@ def _multiply(layout: Layout, equation: Any, a: Form, b: Form) -> Outcome:
     return "is a product of latents, in {}"
 
 
-def _power(layout: Layout, equation: Any, x: Form, exponent: Form) -> Outcome:
+def _power(layout: LatentLayout, equation: Any, x: Form, exponent: Form) -> Outcome:
     if not is_known(exponent):
         return "has {} in an exponent"
     x, exponent = broadcast(x, _shape(equation)), np.asarray(exponent, float)
@@ -115,14 +115,14 @@ def _power(layout: Layout, equation: Any, x: Form, exponent: Form) -> Outcome:
     return f"takes the power {exponent.flat[0]:g} of an expression in {{}}"
 
 
-def _divide(layout: Layout, equation: Any, a: Form, b: Form) -> Outcome:
+def _divide(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outcome:
     inverse = [np.asarray(1 / b)] if is_known(b) else _power(layout, equation, b, np.array(-1))
     if isinstance(inverse, str):
         return "divides by an expression in {}"
     return _multiply(layout, equation, a, inverse[0])
 
 
-def _summing(layout: Layout, x: Form, weights: Array, terms: Array, shape: Any) -> Outcome:
+def _summing(layout: LatentLayout, x: Form, weights: Array, terms: Array, shape: Any) -> Outcome:
     """Σ weights · x[terms] over the last axis."""
     if not (affine := layout.affine(x)):
         return _NOT_LINEAR
@@ -137,12 +137,12 @@ def _summing(layout: Layout, x: Form, weights: Array, terms: Array, shape: Any) 
     return [affine.through(operator, shape)]
 
 
-def _reduce_sum(layout: Layout, equation: Any, x: Form) -> Outcome:
+def _reduce_sum(layout: LatentLayout, equation: Any, x: Form) -> Outcome:
     terms = as_matrices(positions_of(x.shape), (), equation.params["axes"])
     return _summing(layout, x, 1.0, terms, _shape(equation))
 
 
-def _cumsum(layout: Layout, equation: Any, x: Form) -> Outcome:
+def _cumsum(layout: LatentLayout, equation: Any, x: Form) -> Outcome:
     axis, n = equation.params["axis"], x.shape[equation.params["axis"]]
     require_coefficients(math.prod(x.shape) * n)
     weights = np.tri(n).T if equation.params["reverse"] else np.tri(n)
@@ -152,7 +152,7 @@ def _cumsum(layout: Layout, equation: Any, x: Form) -> Outcome:
     )
 
 
-def _dot_general(layout: Layout, equation: Any, a: Form, b: Form) -> Outcome:
+def _dot_general(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outcome:
     if not (is_known(a) or is_known(b)):
         return "is a product of latents, in {}"
     contracted, batch = equation.params["dimension_numbers"]
@@ -166,7 +166,9 @@ def _dot_general(layout: Layout, equation: Any, a: Form, b: Form) -> Outcome:
     return _summing(layout, a, right, left, _shape(equation))
 
 
-def _scatter_add(layout: Layout, equation: Any, x: Form, indices: Form, updates: Form) -> Outcome:
+def _scatter_add(
+    layout: LatentLayout, equation: Any, x: Form, indices: Form, updates: Form
+) -> Outcome:
     """The transpose of a gather, which shows where each update lands."""
     base, added = layout.affine(x), layout.affine(updates)
     if not (base and added and is_known(indices)):
@@ -200,7 +202,7 @@ def multiple_of(form: Form, columns: Array) -> Array | None:
     return factor[..., 0, 0] if plain else None
 
 
-def _cholesky(layout: Layout, equation: Any, x: Form) -> Outcome:
+def _cholesky(layout: LatentLayout, equation: Any, x: Form) -> Outcome:
     for site in layout.of_kind("InverseWishart"):
         columns = layout.columns(site)
         if (factor := multiple_of(x, np.maximum(columns, columns.T))) is not None:
@@ -211,7 +213,7 @@ def _cholesky(layout: Layout, equation: Any, x: Form) -> Outcome:
     return "factorises a matrix in {} that is not one latent times a known matrix or number"
 
 
-def _triangular_solve(layout: Layout, equation: Any, a: Form, b: Form) -> Outcome:
+def _triangular_solve(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outcome:
     if is_known(b) and (m := layout.monomial(a)) and (shared := uniform(m)):
         if equation.params["unit_diagonal"]:
             return "solves a triangular system in {}"

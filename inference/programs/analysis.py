@@ -11,19 +11,19 @@ from conjugant.core.errors import DataError, NotConjugateError
 from conjugant.core.types import Array
 from conjugant.inference.conjugate.dirichlet import log_beta
 from conjugant.inference.programs import rules
-from conjugant.inference.programs.forms import Affine, Layout, Monomial, positions_of
+from conjugant.inference.programs.forms import Affine, LatentLayout, Monomial, positions_of
 from conjugant.inference.programs.joint import Covariance
 from conjugant.inference.programs.matching import chances, linear, powers, require_power
 from conjugant.inference.programs.normals import add_normal
 from conjugant.inference.programs.survey import Outline, not_conjugate
-from conjugant.inference.programs.terms import Scatter, Terms
+from conjugant.inference.programs.terms import LogDensity, Scatter
 from conjugant.inference.programs.tracing import Site, label
 
 #: NumPyro's negative binomial density can be off by this much in each row, from JAX's betaln.
 BETALN_ERROR = 1e-5
 
 
-def layout_of(outlines: Mapping[str, Outline]) -> Layout:
+def layout_of(outlines: Mapping[str, Outline]) -> LatentLayout:
     """The latent sites, each of which must have a prior in the table."""
     shapes, kinds = {}, {}
     for name, site in outlines.items():
@@ -45,12 +45,12 @@ def layout_of(outlines: Mapping[str, Outline]) -> Layout:
             "The function has no latent site, and so no posterior: it must call numpyro.sample "
             "without obs at least once."
         )
-    return Layout(shapes, kinds)
+    return LatentLayout(shapes, kinds)
 
 
-def analyse(sites: list[Site], layout: Layout) -> tuple[Terms, Terms]:
+def analyse(sites: list[Site], layout: LatentLayout) -> tuple[LogDensity, LogDensity]:
     """The prior and the likelihood."""
-    prior, likelihood = Terms.empty(layout.width), Terms.empty(layout.width)
+    prior, likelihood = LogDensity.empty(layout.width), LogDensity.empty(layout.width)
     for site in filter(lambda site: len(site.kept), sites):
         terms = likelihood if site.observed else prior
         with np.errstate(all="ignore"):
@@ -79,7 +79,7 @@ def analyse(sites: list[Site], layout: Layout) -> tuple[Terms, Terms]:
     return prior, likelihood
 
 
-def _add_prior(site: Site, terms: Terms) -> None:
+def _add_prior(site: Site, terms: LogDensity) -> None:
     rule, columns = rules.PRIORS[site.kind], site.layout.columns(site.name)
     values = [site.known(part) for part in rule.parameters]
     if site.kind is dist.Uniform:
@@ -141,7 +141,7 @@ def probabilities(site: Site) -> tuple[Affine, Array]:
     return probs, case
 
 
-def _add_outcomes(site: Site, terms: Terms, outcome: Array | None, counts: Array) -> None:
+def _add_outcomes(site: Site, terms: LogDensity, outcome: Array | None, counts: Array) -> None:
     """``counts`` (rows, outcomes) of each outcome, or (rows,) of each row's ``outcome``."""
     probs, case = probabilities(site)
     table = np.zeros(probs.shape)
@@ -153,7 +153,7 @@ def _add_outcomes(site: Site, terms: Terms, outcome: Array | None, counts: Array
     terms.add_constant(xlogy(table, factor))
 
 
-def _add_trials(site: Site, rule: rules.Trials, terms: Terms) -> None:
+def _add_trials(site: Site, rule: rules.Trials, terms: LogDensity) -> None:
     known = known_parameters(site, rule)
     *counts, base = rule.terms(_observations(site, rule.support, **known), **known)
     _add_outcomes(site, terms, None, np.column_stack([site.weights * c for c in counts]))
@@ -164,7 +164,7 @@ def _add_trials(site: Site, rule: rules.Trials, terms: Terms) -> None:
         terms.slack += BETALN_ERROR * site.weights.sum()
 
 
-def _add_categorical(site: Site, terms: Terms) -> None:
+def _add_categorical(site: Site, terms: LogDensity) -> None:
     y = _observations(site, rules.COUNT)
     if site.kind is dist.CategoricalProbs:
         outcomes = site.distinct("probs")[0].shape[-1]
@@ -188,7 +188,7 @@ def intensity(site: Site, rule: rules.Events, known: dict[str, Array]) -> Monomi
     return Monomial(m.factor**power, m.column, m.power * power)
 
 
-def _add_events(site: Site, rule: rules.Events, terms: Terms) -> None:
+def _add_events(site: Site, rule: rules.Events, terms: LogDensity) -> None:
     known = known_parameters(site, rule)
     u = intensity(site, rule, known)
     count, exposure, base = rule.terms(_observations(site, rule.support, **known), **known)
@@ -198,7 +198,7 @@ def _add_events(site: Site, rule: rules.Events, terms: Terms) -> None:
         terms.add_constant(constant)
 
 
-def _add_other(site: Site, terms: Terms) -> None:
+def _add_other(site: Site, terms: LogDensity) -> None:
     """An observation with any other density is a constant, if no latent enters it."""
     if latents := site.layout.sites_of(site.forms["log_prob"]):
         what = f"its {label(site.kind)} likelihood"

@@ -19,10 +19,10 @@ from conjugant.inference.labelling import Axes
 from conjugant.inference.programs.analysis import analyse, layout_of
 from conjugant.inference.programs.arguments import joined
 from conjugant.inference.programs.calls import Call
-from conjugant.inference.programs.forms import Layout
+from conjugant.inference.programs.forms import LatentLayout
 from conjugant.inference.programs.solution import Solution, solve
 from conjugant.inference.programs.survey import axes_of, bind, survey
-from conjugant.inference.programs.terms import Terms
+from conjugant.inference.programs.terms import LogDensity
 from conjugant.inference.programs.tracing import Site, trace_sites
 from conjugant.inference.statistics.moments import Moments
 from conjugant.inference.statistics.scan import scan
@@ -47,7 +47,7 @@ class Batch:
     """
 
     call: Call
-    likelihood: Terms
+    likelihood: LogDensity
     n: float
     observed: Moments
 
@@ -73,10 +73,10 @@ class Batches:
     The calls are kept, with their data, because NUTS checks the function itself.
     """
 
-    layout: Layout
+    layout: LatentLayout
     axes: Axes
     priors: dict[str, type]
-    prior: Terms
+    prior: LogDensity
     batches: tuple[Batch, ...]
 
     @classmethod
@@ -92,9 +92,11 @@ class Batches:
         return cls(layout, axes_of(latents), priors, prior, (batch,))
 
     @cached_property
-    def terms(self) -> Terms:
+    def terms(self) -> LogDensity:
         """The log joint density."""
-        return Terms.total(self.layout.width, [self.prior, *(b.likelihood for b in self.batches)])
+        return LogDensity.total(
+            self.layout.width, [self.prior, *(b.likelihood for b in self.batches)]
+        )
 
     @cached_property
     def solution(self) -> Solution:

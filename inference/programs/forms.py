@@ -131,7 +131,7 @@ def one_per_row(values: Array, columns: Array, width: int) -> sparse.csr_array:
     return sparse.csr_array(parts, shape=(kept.size, width))
 
 
-class Layout:
+class LatentLayout:
     """The latents side by side, as the columns of one vector x.
 
     Attributes

@@ -10,7 +10,7 @@ from numpyro import handlers
 from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError
 from conjugant.core.types import Sites
-from conjugant.inference.programs.forms import Layout
+from conjugant.inference.programs.forms import LatentLayout
 from conjugant.inference.programs.interpreter import Interpreter
 from conjugant.inference.programs.survey import in_float64
 
@@ -32,7 +32,9 @@ def require_indexes_in_range(call: Callable[[], None], point: Sites) -> None:
 
     with in_float64(), numpyro.validation_enabled(False), np.errstate(all="ignore"):
         closed, names = jax.make_jaxpr(densities, return_shape=True)()
-        runs = [Interpreter(Layout({}, {}), fill).run(closed, []) for fill in (None, STAND_IN)]
+        runs = [
+            Interpreter(LatentLayout({}, {}), fill).run(closed, []) for fill in (None, STAND_IN)
+        ]
     for name, clamped, filled in zip(names, *runs, strict=True):
         if len(rows := np.argwhere(~np.isclose(clamped, filled, 1e-12, 0, equal_nan=True))):
             place = f"[{listing(rows[0])}]" if rows.size else ""

@@ -10,7 +10,7 @@ from jax.extend.core import Literal
 
 from conjugant.core.arguments import listing
 from conjugant.inference.programs.algebra import RULES
-from conjugant.inference.programs.forms import Form, Layout, Opaque, is_known, positions_of
+from conjugant.inference.programs.forms import Form, LatentLayout, Opaque, is_known, positions_of
 from conjugant.inference.programs.known import evaluate, unclamped
 
 #: Primitives that only call their jaxpr. Custom derivatives are not among them: NUTS would follow
@@ -29,7 +29,7 @@ class Interpreter:
     An index out of range into known reals finds ``fill``. If that is None, it is clamped as in JAX.
     """
 
-    def __init__(self, layout: Layout, fill: float | None = np.nan) -> None:
+    def __init__(self, layout: LatentLayout, fill: float | None = np.nan) -> None:
         self.layout = layout
         self._evaluate = evaluate if fill is None else partial(unclamped, fill=fill)
 

@@ -14,7 +14,7 @@ from conjugant.inference.conjugate.wishart import GaussianWishart
 from conjugant.inference.distributions.continuous import InverseGamma, Normal, StudentT
 from conjugant.inference.distributions.gamma import Gamma
 from conjugant.inference.distributions.univariate import Distribution, quietly
-from conjugant.inference.programs.elimination import Factor
+from conjugant.inference.programs.sparse_qr import SparseQR
 
 
 def _apply(matrix: sparse.csr_array, vectors: Array) -> Array:
@@ -58,7 +58,7 @@ class GaussianNetwork(Family):
     """
 
     shapes: dict[str, tuple[int, ...]]
-    factor: Factor
+    factor: SparseQR
     noises: dict[str, Gamma | InverseGamma]
     noise_of: Array
 

@@ -5,7 +5,7 @@ import numpy as np
 from conjugant.core.arguments import listing
 from conjugant.core.types import Array
 from conjugant.inference.distributions.univariate import EPSILON
-from conjugant.inference.programs.forms import Affine, Form, Layout, Monomial
+from conjugant.inference.programs.forms import Affine, Form, LatentLayout, Monomial
 from conjugant.inference.programs.tracing import Site
 
 FAMILY_NAMES = {"InverseGamma": "inverse-gamma", "InverseWishart": "inverse-Wishart"}
@@ -15,7 +15,7 @@ def family_name(kind: str) -> str:
     return FAMILY_NAMES.get(kind, kind)
 
 
-def of_kind(layout: Layout, columns: Array, kind: str) -> Array:
+def of_kind(layout: LatentLayout, columns: Array, kind: str) -> Array:
     """Whether each of ``columns`` belongs to a latent of this family."""
     marked = np.zeros(layout.width + 1, bool)
     for site in layout.owners(columns):

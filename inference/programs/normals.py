@@ -21,7 +21,7 @@ from conjugant.inference.programs.forms import (
     require_coefficients,
 )
 from conjugant.inference.programs.matching import linear, powers, require_power
-from conjugant.inference.programs.terms import Residuals, Scatter, Terms
+from conjugant.inference.programs.terms import LogDensity, Residuals, Scatter
 from conjugant.inference.programs.tracing import Site
 from conjugant.inference.statistics.moments import triangle
 
@@ -73,7 +73,7 @@ def factors_of(site: Site) -> tuple[Array, Array, Array]:
     return L, case, column[case]
 
 
-def _residual(site: Site, terms: Terms) -> Affine:
+def _residual(site: Site, terms: LogDensity) -> Affine:
     value = site.known("value") if site.observed else site.rows("value")
     if site.kind is dist.LogNormal:
         site.require(value > 0, value, "value", "be positive")
@@ -87,7 +87,7 @@ def _residual(site: Site, terms: Terms) -> Affine:
     return value.plus(before.times(-1.0 * (step > 0)))
 
 
-def add_normal(site: Site, terms: Terms) -> None:
+def add_normal(site: Site, terms: LogDensity) -> None:
     residual, weights = _residual(site, terms), site.weights
     d = site.event[0] if site.event else 1
     terms.add_constant(-weights * d * LOG_2PI / 2)

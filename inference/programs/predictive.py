@@ -19,7 +19,7 @@ from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.programs import normals, rules
 from conjugant.inference.programs.analysis import intensity, known_parameters, probabilities
 from conjugant.inference.programs.calls import Call
-from conjugant.inference.programs.forms import Layout
+from conjugant.inference.programs.forms import LatentLayout
 from conjugant.inference.programs.joint import Covariance, with_noise
 from conjugant.inference.programs.matching import chances
 from conjugant.inference.programs.solution import Solution
@@ -80,7 +80,7 @@ _OVER_GAMMA: dict[type, Callable[..., Any]] = {
 }
 
 
-def outputs(outlines: Mapping[str, Outline], layout: Layout) -> list[str]:
+def outputs(outlines: Mapping[str, Outline], layout: LatentLayout) -> list[str]:
     """The unobserved sites of a new call that are not the posterior's latents."""
     for name, shape in layout.shapes.items():
         if name not in outlines or outlines[name].observed or outlines[name].shape != shape:
@@ -103,7 +103,11 @@ def draw(call: Call, outlines: Mapping[str, Outline], latents: Sites, key: Array
 
 
 def closed_form(
-    call: Call, outlines: Mapping[str, Outline], layout: Layout, fit: Solution, name: str | None
+    call: Call,
+    outlines: Mapping[str, Outline],
+    layout: LatentLayout,
+    fit: Solution,
+    name: str | None,
 ) -> Distribution:
     """The predictive distribution of each entry of one site."""
     others = [site for site in outlines if site not in layout.shapes]

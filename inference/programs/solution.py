@@ -11,12 +11,12 @@ from conjugant.inference.conjugate.dirichlet import Dirichlet, log_beta
 from conjugant.inference.conjugate.gaussian import LOG_2PI
 from conjugant.inference.conjugate.joint import Elementwise, Family
 from conjugant.inference.conjugate.wishart import GaussianWishart
-from conjugant.inference.programs.elimination import factorise
-from conjugant.inference.programs.forms import Layout
+from conjugant.inference.programs.forms import LatentLayout
 from conjugant.inference.programs.joint import Covariance, GaussianNetwork, InOrder
 from conjugant.inference.programs.rules import FAMILIES
+from conjugant.inference.programs.sparse_qr import factorise
 from conjugant.inference.programs.survey import not_conjugate
-from conjugant.inference.programs.terms import Residuals, Scatter, Terms
+from conjugant.inference.programs.terms import LogDensity, Residuals, Scatter
 from conjugant.inference.statistics.moments import triangle
 
 
@@ -49,7 +49,7 @@ class Solution(NamedTuple):
     covariances: dict[str, GaussianWishart | Covariance]
 
 
-def _columns(layout: Layout, sites: Any) -> Array:
+def _columns(layout: LatentLayout, sites: Any) -> Array:
     return np.concatenate([np.zeros(0, int), *(np.ravel(layout.columns(site)) for site in sites)])
 
 
@@ -62,7 +62,7 @@ def _unshared(site: str, latent: str) -> Exception:
     )
 
 
-def _noise_of(layout: Layout, residuals: list[Residuals]) -> Array:
+def _noise_of(layout: LatentLayout, residuals: list[Residuals]) -> Array:
     """The one variance that each column's rows have."""
     unset = -2
     noise = np.full(layout.width, unset)
@@ -89,7 +89,7 @@ def _wishart(site: str, scatters: list[Scatter]) -> GaussianWishart | Covariance
     return GaussianWishart(T[0, 1:] / T[0, 0], T[0, 0] ** 2, df - 1, T[1:, 1:], mean, site)
 
 
-def solve(layout: Layout, terms: Terms) -> Solution:
+def solve(layout: LatentLayout, terms: LogDensity) -> Solution:
     """Integrate out the Normal latents, and read the rest off the totals.
 
     For p Normal latents that share a variance σ², with rows A x ≈ t and AᵀA = RᵀR,
@@ -98,7 +98,7 @@ def solve(layout: Layout, terms: Terms) -> Solution:
 
     which takes p/2 from the variance's ``a``, and adds half the squared residual to its ``b``.
     """
-    total, log_integral = Terms(terms.a.copy(), terms.b.copy()), terms.constant
+    total, log_integral = LogDensity(terms.a.copy(), terms.b.copy()), terms.constant
     covariances = {}
     taken: dict[str, Scatter] = {}
     for site in layout.of_kind("InverseWishart"):
@@ -157,9 +157,9 @@ def solve(layout: Layout, terms: Terms) -> Solution:
     return Solution(family, log_integral, total.a, total.b, network, normal, noise, covariances)
 
 
-def maximum_likelihood(layout: Layout, likelihoods: list[Terms]) -> Sites:
+def maximum_likelihood(layout: LatentLayout, likelihoods: list[LogDensity]) -> Sites:
     """The mode under flat priors. A probability or a rate that no data inform is nan."""
-    terms = Terms.total(layout.width, likelihoods)
+    terms = LogDensity.total(layout.width, likelihoods)
     unseen = (terms.a == 0) & (terms.b == 0)
     for site in layout.of_kind("Dirichlet"):
         columns = layout.columns(site)

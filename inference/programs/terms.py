@@ -36,7 +36,7 @@ class Scatter(NamedTuple):
 
 
 @dataclass(eq=False)
-class Terms:
+class LogDensity:
     """A prior, or a likelihood. Bayes' rule adds the two.
 
     Attributes
@@ -68,7 +68,7 @@ class Terms:
         return cls(np.zeros(width), np.zeros(width))
 
     @classmethod
-    def total(cls, width: int, parts: Iterable["Terms"]) -> Self:
+    def total(cls, width: int, parts: Iterable["LogDensity"]) -> Self:
         total = cls.empty(width)
         for part in parts:
             total.a += part.a
@@ -93,10 +93,10 @@ class Terms:
         self.constant += float(np.sum(values))
         self.magnitude += float(np.sum(np.abs(values)))
 
-    def same_as(self, other: "Terms") -> bool:
+    def same_as(self, other: "LogDensity") -> bool:
         """Whether two priors are one."""
 
-        def arrays(terms: Terms) -> list[Array]:
+        def arrays(terms: LogDensity) -> list[Array]:
             found = [terms.a, terms.b, terms.constant]
             for _, matrix, *rest in terms.residuals:
                 found += [matrix.indptr, matrix.indices, matrix.data, *rest]

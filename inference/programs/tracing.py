@@ -14,7 +14,7 @@ from conjugant.core.arguments import listing, refuse, require
 from conjugant.core.errors import DataError, NotConjugateError
 from conjugant.core.types import Array
 from conjugant.inference.programs.calls import Call
-from conjugant.inference.programs.forms import Form, Layout, Opaque, is_known, positions_of
+from conjugant.inference.programs.forms import Form, LatentLayout, Opaque, is_known, positions_of
 from conjugant.inference.programs.interpreter import Interpreter
 from conjugant.inference.programs.rules import parameters_of
 from conjugant.inference.programs.survey import Outline, in_float64, not_conjugate, unwrap
@@ -57,7 +57,7 @@ class Site:
     event: tuple[int, ...]
     kept: Array
     weights: Array
-    layout: Layout
+    layout: LatentLayout
 
     def refusal(self, part: str, predicate: str) -> NotConjugateError:
         what = _PARAMETER_WORDS.get(part, part)
@@ -104,7 +104,7 @@ class Site:
         self.require(np.isfinite(values), values, part, rule)
 
 
-def trace_sites(call: Call, outlines: Mapping[str, Outline], layout: Layout) -> list[Site]:
+def trace_sites(call: Call, outlines: Mapping[str, Outline], layout: LatentLayout) -> list[Site]:
     """The sites of a call. An unobserved one that is not in ``layout`` is an unknown output."""
     unobserved = {name: site for name, site in outlines.items() if not site.observed}
     shapes: dict[str, Any] = {}
@@ -149,7 +149,7 @@ def trace_sites(call: Call, outlines: Mapping[str, Outline], layout: Layout) -> 
 def _site(
     name: str,
     outline: Outline,
-    layout: Layout,
+    layout: LatentLayout,
     parts: tuple[dict[str, Form], list[Form]],
     shapes: tuple[tuple[int, ...], int, list[int]],
 ) -> Site:

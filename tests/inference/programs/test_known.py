@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from conjugant.inference.programs.forms import Layout
+from conjugant.inference.programs.forms import LatentLayout
 from conjugant.inference.programs.interpreter import Interpreter
 
 INDEX = np.array([[2, 0], [-1, 1], [1, 1]])
@@ -31,7 +31,7 @@ LINEAR = {
 @pytest.mark.parametrize("name", LINEAR)
 def test_known_arrays_and_affine_forms_give_what_jax_gives(name, rng):
     x = rng.normal(size=(3, 4, 5))
-    layout = Layout({"x": x.shape}, {"x": "Normal"})
+    layout = LatentLayout({"x": x.shape}, {"x": "Normal"})
     with jax.enable_x64(True):
         expected = np.asarray(jax.jit(LINEAR[name])(x))
         closed = jax.make_jaxpr(LINEAR[name])(x)

@@ -21,7 +21,7 @@ MOST_DENSE_COLUMNS = 4096
 _BLOCK_CELLS = 2**18
 
 
-class Factor(NamedTuple):
+class SparseQR(NamedTuple):
     """For the rows A x ≈ t: the best x, and R and R⁻¹, where RᵀR = AᵀA.
 
     R is triangular in the order of elimination, with a positive diagonal.
@@ -71,7 +71,7 @@ def _dense(A: sparse.csr_array, target: Array, columns: Array) -> tuple[Array, A
     return T[:, :p], T[:, p]
 
 
-def factorise(rows: sparse.csr_array, target: Array) -> Factor:
+def factorise(rows: sparse.csr_array, target: Array) -> SparseQR:
     """The least-squares problem ``rows @ x ≈ target``. Its columns must be independent."""
     p = rows.shape[1]
     A, t, left, levels = rows, target, np.ones(p, bool), []
@@ -103,4 +103,4 @@ def factorise(rows: sparse.csr_array, target: Array) -> Factor:
         _require(inverse.nnz <= MOST_COEFFICIENTS, p)
     # One correction restores the digits that rows of very different sizes cost one another.
     location += inverse @ (inverse.T @ (rows.T @ (target - rows @ location)))
-    return Factor(location, root.tocsr(), inverse.tocsr())
+    return SparseQR(location, root.tocsr(), inverse.tocsr())

@@ -8,8 +8,8 @@ from numpyro import plate, sample
 from scipy import sparse, stats
 
 import conjugant as cj
-from conjugant.inference.programs import elimination, forms
-from conjugant.inference.programs.elimination import factorise
+from conjugant.inference.programs import forms, sparse_qr
+from conjugant.inference.programs.sparse_qr import factorise
 
 
 def random_map(rng, size):
@@ -151,7 +151,7 @@ def test_raw_powers_of_the_year_keep_their_digits():
 
 def test_programs_past_the_limits_are_refused(monkeypatch, rng):
     X, y = rng.normal(size=(30, 5)), rng.normal(size=30)
-    monkeypatch.setattr(elimination, "MOST_DENSE_COLUMNS", 4)
+    monkeypatch.setattr(sparse_qr, "MOST_DENSE_COLUMNS", 4)
     with pytest.raises(cj.DataError, match="ties 5 Normal latents"):
         cj.exact(regression, X, y)
     monkeypatch.setattr(forms, "MOST_COEFFICIENTS", 149)
