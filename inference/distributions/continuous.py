@@ -1,20 +1,39 @@
 """The continuous distributions."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import special
 
 from conjugant.core.types import Array, Data, Numbers
-from conjugant.inference.distributions.repeats import betaln, inverse_cdf
-from conjugant.inference.distributions.univariate import Distribution, quietly
-from conjugant.reading.arrays import some
+from conjugant.inference.distributions.links import FAR
+from conjugant.inference.distributions.repeats import once_each
+from conjugant.inference.distributions.roots import verified
+from conjugant.inference.distributions.special import (
+    beta_cdf,
+    beta_deviance,
+    deviance,
+    gamma_tail,
+    log_beta,
+    log_beta_peak,
+    log_peak,
+    log_rising,
+    quietly,
+)
+from conjugant.inference.distributions.univariate import Distribution
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Normal(Distribution):
     loc: Numbers
     scale: Numbers
+
+    def centred(self) -> tuple[Numbers, Distribution]:
+        return self.loc, Normal(np.zeros(self.shape), self.scale)
+
+    def minus(self, other: Self) -> Distribution:
+        return Normal(self.loc - other.loc, np.hypot(self.scale, other.scale))
 
     def _mean(self) -> Numbers:
         return self.loc
@@ -46,19 +65,18 @@ class StudentT(Distribution):
     loc: Numbers
     scale: Numbers
 
+    def centred(self) -> tuple[Numbers, Distribution]:
+        return self.loc, StudentT(self.df, np.zeros(self.shape), self.scale)
+
     def _mean(self) -> Numbers:
-        if not some(self.df <= 1):
-            return self.loc
         return np.where((self.df > 1) | (self.scale == 0), self.loc, np.nan)
 
     def _sd(self) -> Numbers:
         sd = self.scale * np.sqrt(self.df / (self.df - np.float64(2)))
-        if not some(self.df <= 2):
-            return sd
         return np.select([self.scale == 0, self.df > 2, self.df > 1], [0, sd, np.inf], np.nan)
 
     def _quantile(self, q: Array) -> Array:
-        t = np.where(q == 0, -np.inf, inverse_cdf(special.stdtrit, q, self.df))
+        t = once_each(verified(special.stdtrit, special.stdtr, -np.inf, np.inf), q, self.df)
         return self.loc + np.where(self.scale == 0, 0, self.scale * t)
 
     def _cdf(self, x: Array) -> Array:
@@ -71,10 +89,8 @@ class StudentT(Distribution):
 
     def _log_prob(self, x: Array) -> Array:
         kernel = -(self.df + 1) / 2 * np.log1p(((x - self.loc) / self.scale) ** 2 / self.df)
-        density = kernel - special.betaln(self.df / 2, 0.5) - np.log(np.sqrt(self.df) * self.scale)
-        if not some(point := self.scale == 0):
-            return density
-        return np.where(point, np.where(x == self.loc, np.inf, -np.inf), density)
+        peak = log_rising(self.df / 2, 0.5) - np.log(np.sqrt(np.pi * self.df) * self.scale)
+        return np.where(self.scale == 0, np.where(x == self.loc, np.inf, -np.inf), peak + kernel)
 
     def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
         return self.loc + self.scale * rng.standard_t(self.df, size)
@@ -90,7 +106,7 @@ class Beta(Distribution):
         return 0.0, 1.0
 
     def log_normaliser(self) -> Array:
-        return betaln(self.a, self.b)
+        return log_beta(self.a, self.b)
 
     def mode(self) -> Array:
         return dirichlet_mode(np.stack(np.broadcast_arrays(self.a, self.b), axis=-1))[..., 0][()]
@@ -103,17 +119,40 @@ class Beta(Distribution):
         return np.sqrt((self.a / total) * (self.b / total) / (total + 1))
 
     def _quantile(self, q: Array) -> Array:
-        return np.where(self.b == 0, 1.0, inverse_cdf(special.betaincinv, q, self.a, self.b))
+        inverse = verified(special.betaincinv, lambda a, b, x: beta_cdf(a, b, x, 1 - x), 0, 1)
+        return np.where(self.b == 0, 1.0, once_each(inverse, q, self.a, self.b))
 
     def _cdf(self, x: Array) -> Array:
-        return special.betainc(self.a, self.b, x)
+        return beta_cdf(self.a, self.b, x, 1 - x)
 
     def _sf(self, x: Array) -> Array:
-        return special.betaincc(self.a, self.b, x)
+        return beta_cdf(self.b, self.a, 1 - x, x)
 
     def _log_prob(self, x: Array) -> Array:
-        kernel = special.xlogy(self.a - 1, x) + special.xlog1py(self.b - 1, -x)
-        return kernel - self.log_normaliser()
+        a, b = self.a, self.b
+        inside = log_beta_peak(a, b) - beta_deviance(a, b, x, 1 - x) - np.log(x * (1 - x))
+        ends = special.xlogy(np.where(x == 0, a, b) - 1, 0) + np.log(np.where(x == 0, b, a))
+        return np.where((x == 0) | (x == 1), ends, inside)
+
+    # Past ±FAR, θ or 1 − θ underflows, and the tail of the logit is a pure exponential.
+
+    def line_cdf(self, t: Array) -> Array:
+        near = np.clip(t, -FAR, FAR)
+        below = beta_cdf(self.a, self.b, special.expit(near), special.expit(-near))
+        past = (1 - below) * -np.expm1(-self.b * np.maximum(t - FAR, 0))
+        return below * np.exp(self.a * np.minimum(t + FAR, 0)) + past
+
+    def line_sf(self, t: Array) -> Array:
+        return Beta(self.b, self.a).line_cdf(-t)
+
+    def line_log_prob(self, t: Array) -> Array:
+        a, b, near = self.a, self.b, np.clip(t, -FAR, FAR)
+        fall = beta_deviance(a, b, special.expit(near), special.expit(-near))
+        return log_beta_peak(a, b) - fall + np.where(t < 0, a, -b) * (t - near)
+
+    def line_bulk(self) -> tuple[Array, Array]:
+        variance = special.zeta(2, self.a) + special.zeta(2, self.b)
+        return np.log(self.a / self.b), np.sqrt(variance)
 
     def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
         return rng.beta(self.a, self.b, size)
@@ -154,14 +193,18 @@ class InverseGamma(Distribution):
     def _sd(self) -> Numbers:
         return self._divided(self._mean(), np.sqrt(self.a - 2))
 
-    def _divided(self, value: Array, divisor: Array) -> Array:
+    def _divided(self, value: Numbers, divisor: Numbers) -> Array:
         """A moment, which is infinite unless the divisor is positive or this is a point mass."""
-        if not some(absent := ~(divisor > 0)):
-            return value / divisor
-        return np.select([self.b == 0, absent], [0, np.inf], value / divisor)
+        return np.select([self.b == 0, divisor > 0], [0, value / divisor], np.inf)
 
     def _quantile(self, q: Array) -> Array:
-        return np.where(self.b == 0, 0, self.b / inverse_cdf(special.gammainccinv, q, self.a))
+        inverse = verified(
+            lambda a, q: 1 / special.gammainccinv(a, q),
+            lambda a, x: gamma_tail(a, 1 / x, upper=True),
+            0,
+            np.inf,
+        )
+        return np.where(self.b == 0, 0, self.b * once_each(inverse, q, self.a))
 
     def cdf(self, y: Data) -> Array:
         return np.where(self.b == 0, self._values(y) >= 0, super().cdf(y))[()]
@@ -170,14 +213,14 @@ class InverseGamma(Distribution):
         return np.where(self.b == 0, self._values(y) < 0, super().sf(y))[()]
 
     def _cdf(self, x: Array) -> Array:
-        return special.gammaincc(self.a, self.b / x)
+        return gamma_tail(self.a, self.b / x, upper=True)
 
     def _sf(self, x: Array) -> Array:
-        return special.gammainc(self.a, self.b / x)
+        return gamma_tail(self.a, self.b / x, upper=False)
 
     def _log_prob(self, x: Array) -> Array:
-        kernel = -(self.a + 1) * np.log(x) - self.b / x
-        return np.where(x == 0, -np.inf, kernel - self.log_normaliser())
+        logs = log_peak(self.a) - deviance(self.a, self.b / x) - np.log(x)
+        return np.where(x == 0, -np.inf, logs)
 
     def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
         return self.b / rng.gamma(self.a, size=size)

@@ -17,6 +17,8 @@ from scipy import special
 
 from conjugant.core.types import Array
 from conjugant.inference.distributions.continuous import InverseGamma, StudentT
+from conjugant.inference.distributions.gamma import Gamma
+from conjugant.inference.distributions.special import gamma_tail
 from conjugant.inference.distributions.univariate import TINY, Distribution, EntryOf
 
 #: A quantile depends on the entry through ρ alone. Past this many values of ρ it is interpolated.
@@ -70,9 +72,9 @@ class _Ratio:
 
     @cached_property
     def _g(self) -> Array:
-        z = self._nodes[0]
-        tail, a = special.ndtr(-np.abs(z)), self.k / 2
-        return 2 * np.where(z < 0, special.gammaincinv(a, tail), special.gammainccinv(a, tail))
+        z, chi2 = self._nodes[0], Gamma(self.k / 2, 0.5)
+        upper = 2 * special.gammainccinv(chi2.a, special.ndtr(-z))  # 1 − Φ(z) has the digits here
+        return np.where(z < 0, chi2.quantile(special.ndtr(z)), upper)
 
     def _slope(self, rho: Array) -> StudentT:
         spread = np.sqrt(np.maximum((1 - rho) * (1 + rho), TINY) / (self.k + 1))
@@ -106,8 +108,8 @@ class _Ratio:
             rho = rho * np.sign(x)  # −B / G has the law of B / G with −ρ
             b, mass = self._positive_slopes(rho[:, 0])
             half, left = b / np.abs(2 * x), x[:, 0] < 0
-            half[left] = special.gammainc(self.k / 2, half[left])
-            half[~left] = special.gammaincc(self.k / 2, half[~left])
+            half[left] = gamma_tail(self.k / 2, half[left], upper=False)
+            half[~left] = gamma_tail(self.k / 2, half[~left], upper=True)
             return mass * half + (x > 0) * self._slope(rho)._cdf(0.0)
 
         return self._integrate(x, rho, lambda x, rho: self._slope(rho)._cdf(x * self._g), over_b)

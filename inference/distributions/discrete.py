@@ -1,22 +1,35 @@
 """The discrete predictive distributions."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
+from scipy import special
 
 from conjugant.core.errors import DataError
-from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Data, Levels, Numbers, Seed
-from conjugant.inference.distributions.repeats import betaln
-from conjugant.inference.distributions.roots import first_float
-from conjugant.inference.distributions.special import beta_cdf, deviance, log_peak, log_poisson
+from conjugant.inference.distributions import beta_binomial
+from conjugant.inference.distributions.repeats import on_vectors, once_each
+from conjugant.inference.distributions.roots import first_whole
+from conjugant.inference.distributions.special import (
+    beta_cdf,
+    beta_deviance,
+    deviance,
+    log_beta,
+    log_beta_peak,
+    log_peak,
+    log_poisson,
+)
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.reading.frames import require_aligned
 from conjugant.reading.labels import encode
 
+#: A CDF that falls short of q by this factor has only been rounded, and counts as reaching it.
+_NEARLY = 1 - 1e-12
+
 
 def log_choose(n: Numbers, k: Numbers) -> Array:
-    return -np.log1p(n) - betaln(n - k + 1, k + 1)
+    return -np.log1p(n) - log_beta(n - k + 1, k + 1)
 
 
 def _is_count(x: Array) -> Array:
@@ -36,7 +49,7 @@ def level_at(levels: Levels, position: Array) -> Array:
 
 def _first_reaching(cumulative: Array, q: Array) -> Array:
     """The quantile of a distribution over the positions of the last axis."""
-    return (cumulative[..., :-1] < q[..., None] * (1 - 1e-12)).sum(axis=-1)
+    return (cumulative[..., :-1] < q[..., None] * _NEARLY).sum(axis=-1)
 
 
 def _at(table: Array, position: Array) -> Array:
@@ -66,34 +79,37 @@ class BetaBinomial(Distribution):
         total = self.a + self.b
         return np.sqrt(self._mean() * self.b / total * (total + self.trials) / (total + 1))
 
-    def mode(self) -> Array:
-        return self._full(self._masses().argmax(axis=-1))
-
     @quietly
-    def _masses(self) -> Array:
-        most = int(np.max(self.trials, initial=0)) + 1
-        require_room(np.prod(self.shape) * most, "The table of outcomes", "Use .sample() instead")
-        heads = np.arange(most, dtype=float).reshape(-1, *(1,) * len(self.shape))
-        return np.exp(np.moveaxis(self._log_prob(heads), 0, -1))
-
-    def _cumulative(self) -> Array:
-        cumulative = np.cumsum(self._masses(), axis=-1)
-        return cumulative / cumulative[..., -1:]
+    def mode(self) -> Array:
+        """The masses rise while k < (n + 1)(a − 1) / (a + b − 2) − 1, or else peak at an end."""
+        n, a, b = self.trials, self.a, self.b
+        inside = np.clip(np.ceil(np.divide((n + 1) * (a - 1), a + b - 2)) - 1, 0, n)
+        return self._full(np.where(a + b > 2, inside, np.where(a > b, n, 0)))
 
     def _quantile(self, q: Array) -> Array:
-        return np.where(q == 1, self.trials, _first_reaching(self._cumulative(), q))
+        count = once_each(beta_binomial.quantile, q * _NEARLY, self.trials, self.a, self.b)
+        return np.where(q == 1, self.trials, count)
+
+    def _tail(self, x: Array, upper: bool) -> Array:
+        n = np.maximum(self.trials, 1)
+        k = np.clip(np.floor(np.nan_to_num(x)), 0, n - 1)
+        mass = on_vectors(partial(beta_binomial.tail, upper=upper), n, self.a, self.b, k)
+        return np.select([np.isnan(x), x < 0, x >= self.trials], [x, upper, not upper], mass)
 
     def _cdf(self, x: Array) -> Array:
-        return np.where(x < 0, 0, _at(self._cumulative(), x))
+        return self._tail(x, upper=False)
 
     def _sf(self, x: Array) -> Array:
-        onward = np.cumsum(self._masses()[..., ::-1], axis=-1)[..., ::-1]
-        return np.where(x >= self.trials, 0, _at(onward / onward[..., :1], np.floor(x) + 1))
+        return self._tail(x, upper=True)
 
     def _log_prob(self, x: Array) -> Array:
-        ratio = betaln(self.a + x, self.b + self.trials - x) - betaln(self.a, self.b)
-        possible = (x >= 0) & (x <= self.trials) & (x == np.floor(x))
-        return np.where(possible, log_choose(self.trials, x) + ratio, -np.inf)
+        # p(x) = p(x | θ) p(θ) / p(θ | x) at any θ. At the posterior mean no large terms cancel.
+        n, a, b = self.trials, self.a + x, self.b + (self.trials - x)
+        theta, rest = a / (a + b), b / (a + b)
+        ways = log_poisson(x, x) + log_poisson(n - x, n - x) - log_poisson(n, n)
+        likelihood = ways - beta_deviance(x, n - x, theta, rest)
+        prior = log_beta_peak(self.a, self.b) - beta_deviance(self.a, self.b, theta, rest)
+        return np.where(_is_count(x) & (x <= n), likelihood + prior - log_beta_peak(a, b), -np.inf)
 
     def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
         theta = rng.beta(self.a, self.b, _shared(size, self.a, self.b))
@@ -122,10 +138,13 @@ class NegativeBinomial(Distribution):
         return np.sqrt(self._mean() * (1 + np.divide(1, self.b)))
 
     def _quantile(self, q: Array) -> Array:
-        def reached(k: Array) -> Array:
-            return np.where(q > 0.5, self._sf(k) <= 1 - q, self._cdf(k) >= q * (1 - 1e-12))
-
-        count = first_float(reached, self._mean() + 0 * q, 0, np.inf)
+        # The search starts from a Normal's quantile, corrected for skewness.
+        z, most = special.ndtri(q), 2**62
+        guess = self._mean() + z * self._sd() + (z * z - 1) / 6 * (1 + np.divide(2, self.b))
+        start = np.clip(np.nan_to_num(guess), 0, most).astype(int)
+        count = first_whole(lambda k: self._cdf(k) >= q * _NEARLY, start, -1, most)
+        if np.any(count == most):  # too large for an integer
+            count = np.where(count == most, super()._quantile(q), count)
         return np.where((q == 1) & (self._mean() > 0), np.inf, count)
 
     @property

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from conjugant.core.arguments import require
 from conjugant.core.errors import DataError
@@ -14,6 +13,7 @@ from conjugant.core.threads import over_blocks
 from conjugant.core.types import Array, Levels
 from conjugant.inference.conjugate.gaussian import LOG_2PI, invert_upper, log_det
 from conjugant.inference.distributions.continuous import Normal, StudentT
+from conjugant.inference.distributions.special import log_rising
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.reading.arrays import all_finite, dense
 from conjugant.reading.columns import matrix
@@ -75,7 +75,7 @@ class MultivariateStudentT(Distribution):
         d = len(self.loc)
         if math.isinf(self.df):
             return -d * LOG_2PI / 2 - log_det(self.root)
-        gammas = special.gammaln(d / 2) - special.betaln(self.df / 2, d / 2)
+        gammas = log_rising(self.df / 2, d / 2)
         return gammas - d / 2 * np.log(self.df * np.pi) - log_det(self.root)
 
     @cached_property
@@ -96,8 +96,6 @@ class MultivariateStudentT(Distribution):
         return distance
 
     def _values(self, y: Any) -> Array:
-        if type(y) is np.ndarray and y.dtype == float and y.shape[1:] == self.loc.shape:
-            return y
         if as_frame(y, "y") is not None:
             y = matrix(y, "y", names=self.names, width=len(self.loc)).values
         elif self.names and (index := index_of(y)) is not None and set(self.names) <= set(index):

@@ -15,19 +15,34 @@ LEAST_ENTRIES = 1024
 INVERSION_CELLS = 512
 
 
-def inverse_cdf(function: Callable[..., Array], q: Array, *shapes: Numbers) -> Array:
-    """``function(*shapes, q)`` for one or two shape parameters, once for each distinct value."""
+def distinct(*columns: Array) -> tuple[Array, Array]:
+    """The position of one copy of each distinct row, and which of those each row equals."""
+    codes = np.zeros(len(columns[0]), dtype=int)
+    for column in columns:
+        codes = pd.factorize(codes + 1j * column, use_na_sentinel=False)[0]
+    positions = np.empty(codes.max(initial=-1) + 1, dtype=int)
+    positions[codes] = np.arange(len(codes))
+    return positions, codes
+
+
+def on_vectors(function: Callable[..., Array], *arguments: Numbers) -> Array:
+    """A function of equally long vectors, applied to arrays that broadcast."""
+    arrays = np.broadcast_arrays(*arguments)
+    return function(*(x.astype(float).ravel() for x in arrays)).reshape(arrays[0].shape)
+
+
+def once_each(function: Callable[..., Array], q: Array, *shapes: Numbers) -> Array:
+    """``function(*shapes, q)`` of vectors, worked out once for each distinct set of shapes."""
     table = np.broadcast(*shapes)
     if table.size < LEAST_ENTRIES or any(size > 1 for size in np.shape(q)[-table.ndim :]):
-        return function(*shapes, q)
-    keys = shapes[0] + 1j * shapes[1] if shapes[1:] else shapes[0]
-    codes, distinct = pd.factorize(keys.ravel(), use_na_sentinel=False)
-    parts, levels = (distinct.real, distinct.imag)[: len(shapes)], np.reshape(q, (-1, 1))
+        return on_vectors(function, *shapes, q)
+    columns = [column.ravel() for column in np.broadcast_arrays(*shapes)]
+    (positions, codes), levels = distinct(*columns), np.reshape(q, (-1, 1))
 
     def work(start: int, stop: int) -> Array:
-        return function(*(part[start:stop] for part in parts), levels)
+        return on_vectors(function, *(x[positions[start:stop]] for x in columns), levels)
 
-    runs = over_rows(work, len(distinct), INVERSION_CELLS * levels.size * len(distinct))
+    runs = over_rows(work, len(positions), INVERSION_CELLS * levels.size * len(positions))
     return np.hstack(runs).take(codes, axis=1).reshape(np.shape(q)[: -table.ndim] + table.shape)
 
 
@@ -40,11 +55,3 @@ def gammaln(x: Numbers) -> Array:
             if np.array_equal(table.take(steps, mode="clip"), x):
                 return special.gammaln(table).take(steps, mode="clip")
     return special.gammaln(x)
-
-
-def betaln(a: Numbers, b: Numbers) -> Array:
-    """log B(a, b). SciPy's keeps more digits where one is far larger than the other."""
-    total = a + b
-    if not isinstance(total, np.ndarray) or total.size < LEAST_ENTRIES or not total.max() < 1e4:
-        return special.betaln(a, b)
-    return gammaln(a) + gammaln(b) - gammaln(total)

@@ -44,3 +44,24 @@ def first_float(reached: Test, guess: Numbers, low: float, high: float) -> Array
 
     ends = position(low) - 1, position(high)
     return value(first_whole(lambda i: reached(value(i)), position(guess), *ends))
+
+
+def verified(
+    inverse: Callable[..., Array], cdf: Callable[..., Array], low: float, high: float
+) -> Callable[..., Array]:
+    """The quantile function ``inverse(*shapes, q)``, mended where ``cdf`` does not give q back.
+
+    SciPy's inverses are fast, but some are far out at particular shapes, such as exactly 1000.
+    """
+
+    def quantile(*vectors: Array) -> Array:
+        *shapes, q = vectors
+        x = np.select([q == 0, q == 1], [low, high], inverse(*shapes, q))
+        right = np.abs(cdf(*shapes, x) - q) <= 1e-10 * np.minimum(q, 1 - q) + np.spacing(q)
+        wrong = ~right & (q > 0) & (q < 1) & ~np.isnan(sum(shapes))
+        if wrong.any():
+            shapes, q = [shape[wrong] for shape in shapes], q[wrong]
+            x[wrong] = first_float(lambda x: cdf(*shapes, x) >= q, x[wrong], low, high)
+        return x
+
+    return quantile

@@ -51,9 +51,12 @@ def log_beta(a: Numbers, b: Numbers) -> Array:
 
 
 @quietly
-def deviance(x: Numbers, mean: Numbers) -> Array:
-    """x log(x / mean) + mean − x, which is half the deviance of a Poisson count."""
-    gap = np.subtract(x, mean, dtype=float)
+def deviance(x: Numbers, mean: Numbers, gap: Numbers | None = None) -> Array:
+    """x log(x / mean) + mean − x, which is half the deviance of a Poisson count.
+
+    ``gap`` is x − mean, where the caller has it with more digits than that subtraction keeps.
+    """
+    gap = np.subtract(x, mean, dtype=float) if gap is None else gap
     v = gap / (x + mean)
     w = v * v
     near = gap * v + 2 * v * w * x * (1 / 3 + w * (1 / 5 + w * (1 / 7 + w * (1 / 9 + w / 11))))
@@ -93,12 +96,38 @@ def gamma_tail(a: Numbers, x: Numbers, upper: bool) -> Array:
     return mass
 
 
+def beta_deviance(a: Numbers, b: Numbers, x: Numbers, rest: Numbers) -> Array:
+    """How far a log(x) + b log(rest) is below its peak, where ``rest`` is 1 − x."""
+    gap = a * rest - b * x
+    return deviance(a, (a + b) * x, gap) + deviance(b, (a + b) * rest, -gap)
+
+
+def log_beta_peak(a: Numbers, b: Numbers) -> Array:
+    """The greatest log density of the logit of a Beta(a, b) variable."""
+    return log_peak(a) + log_peak(b) - log_peak(a + b)
+
+
+@quietly
 def beta_cdf(a: Numbers, b: Numbers, x: Numbers, rest: Numbers) -> Array:
     """The mass of Beta(a, b) below ``x``, where ``rest`` is 1 − x with all its digits."""
     a, b, x, rest = np.broadcast_arrays(a, b, x, rest)
-    low = x <= rest
-    tail = special.betainc(np.where(low, a, b), np.where(low, b, a), np.minimum(x, rest))
-    mass = np.where(low, tail, 1 - tail)
-    lost = ~low & (mass < 1e-3)  # SciPy's complement is slower, so it is used only where needed
+    mass, huge = np.ones(x.shape), (np.minimum(a, b) > 1e6) & (np.minimum(x, rest) > 0)
+    if huge.any():
+        mass[huge] = _saddlepoint(a[huge], b[huge], x[huge], rest[huge])
+    low, high = ~huge & ~(x > rest), ~huge & (x > rest)
+    mass[low] = special.betainc(a[low], b[low], x[low])
+    mass[high] = 1 - special.betainc(b[high], a[high], rest[high])
+    lost = high & (mass < 1e-3)  # SciPy's complement is slower, so it is used only where needed
     mass[lost] = special.betaincc(b[lost], a[lost], rest[lost])
     return mass
+
+
+def _saddlepoint(a: Array, b: Array, x: Array, rest: Array) -> Array:
+    """Barndorff-Nielsen's Φ(r + log(u / r) / r), whose relative error is of order min(a, b)^−1.5.
+
+    At huge shapes SciPy's CDF is slow, and where they are equal it is wrong.
+    """
+    sd = np.sqrt(a / (a + b) * b)
+    u = (b * x - a * rest) / sd
+    r = np.sign(u) * np.sqrt(2 * beta_deviance(a, b, x, rest))
+    return special.ndtr(r + np.where(np.abs(r) < 1e-4, sd * (1 / a - 1 / b) / 3, np.log(u / r) / r))

@@ -4,8 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy import special
@@ -14,6 +13,9 @@ from conjugant.core.arguments import whole
 from conjugant.core.errors import DataError
 from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Data, Levels, Numbers, Seed
+from conjugant.inference.distributions.links import Link, link_for
+from conjugant.inference.distributions.repeats import distinct
+from conjugant.inference.distributions.roots import first_float
 from conjugant.inference.distributions.special import EPSILON, TINY, quietly
 from conjugant.reading.arrays import floats, probability
 from conjugant.reading.frames import require_aligned
@@ -43,19 +45,14 @@ class Distribution(ABC):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._shape
-
-    @cached_property
-    def _shape(self) -> tuple[int, ...]:
-        positional: tuple[str, ...] = self.__match_args__
-        return np.broadcast(*[getattr(self, name) for name in positional]).shape
+        return np.broadcast(*self._parameters().values()).shape
 
     @property
     def support(self) -> tuple[float, float]:
         return -np.inf, np.inf
 
     def __repr__(self) -> str:
-        values = {f.name: getattr(self, f.name) for f in fields(self) if not f.kw_only}
+        values = self._parameters()
         if not self.shape and all(
             np.ndim(v) == 0 and np.asarray(v).dtype.kind in "iuf" for v in values.values()
         ):
@@ -146,15 +143,52 @@ class Distribution(ABC):
         if len(index) < len(shape):
             raise DataError(f"The index is {index}: it must have {len(shape)} positions.")
         own = zip(index[len(index) - len(shape) :], shape, strict=True)
-        at = tuple(0 if size == 1 else i for i, size in own)
-        if type(self).shape is not Distribution.shape:  # its fields are not entry by entry
-            return EntryOf(self, at)
-        parameters: dict[str, Any] = {
-            f.name: np.broadcast_to(getattr(self, f.name), shape)[at]
-            for f in fields(self)
-            if not f.kw_only
-        }
-        return replace(self, **parameters, labels=None, joint=None)
+        return self.take(*(0 if size == 1 else i for i, size in own))
+
+    def take(self, *index: Array | int) -> "Distribution":
+        """The distribution of the entries at some positions along each axis."""
+        if not self._is_elementwise:
+            return EntryOf(self, index)
+        shape, parameters = self.shape, self._parameters()
+        chosen: dict = {name: np.broadcast_to(x, shape)[index] for name, x in parameters.items()}
+        return replace(self, **chosen, labels=None, joint=None)
+
+    def distinct(self) -> tuple[Array, Array]:
+        """For a vector, the position of each distinct entry, and which of those each equals."""
+        if not self._is_elementwise:
+            return np.arange(self.shape[0]), np.arange(self.shape[0])
+        return distinct(*np.broadcast_arrays(*self._parameters().values()))
+
+    # Comparisons of groups see a continuous distribution through the methods from here to `minus`.
+    # The defaults serve any. A family overrides them where it can keep more digits.
+
+    @property
+    def link(self) -> Link:
+        """The map from values to positions t on the whole real line."""
+        return link_for(*self.support)
+
+    def line_cdf(self, t: Array) -> Array:
+        return self._cdf(np.clip(self.link.from_line(t), *self.support))
+
+    def line_sf(self, t: Array) -> Array:
+        return self._sf(np.clip(self.link.from_line(t), *self.support))
+
+    def line_log_prob(self, t: Array) -> Array:
+        x, (low, high) = self.link.from_line(t), self.support
+        return np.where((low < x) & (x < high), self._log_prob(x) + self.link.log_slope(t), -np.inf)
+
+    def line_bulk(self) -> tuple[Array, Array]:
+        """A rough centre and scale of each entry's mass on the line."""
+        low, middle, high = self.link.to_line(self.quantile([0.16, 0.5, 0.84]))
+        return middle, (high - low) / 2
+
+    def centred(self) -> tuple[Numbers, "Distribution"]:
+        """A location, and the distribution of the distance from it."""
+        return 0.0, self
+
+    def minus(self, other: Self) -> "Distribution | None":
+        """The difference from an independent member of the family, if it has a closed form."""
+        return None
 
     def plot(self, x: Data = None, data: Data = None) -> "Figure":
         """The median with 50% and 95% bands or, for one distribution, its density or masses.
@@ -169,6 +203,14 @@ class Distribution(ABC):
         from conjugant.inference.plots.predictive import plot_predictive
 
         return plot_predictive(self, x, data)
+
+    def _parameters(self) -> dict[str, Numbers]:
+        return {f.name: getattr(self, f.name) for f in fields(self) if not f.kw_only}
+
+    @property
+    def _is_elementwise(self) -> bool:
+        """Whether each parameter has a value for each entry. If not, the class gives its shape."""
+        return type(self).shape is Distribution.shape
 
     def _values(self, y: Data) -> Array:
         require_aligned(y, self.labels, "y")
@@ -189,12 +231,15 @@ class Distribution(ABC):
     def _sf(self, x: Array) -> Array:
         return 1 - self._cdf(x)
 
+    def _quantile(self, q: Array) -> Array:
+        low, high = self.support
+        roots = first_float(lambda x: self._cdf(x) >= q, q * np.zeros(self.shape), low, high)
+        return np.where(q == 1, high, roots)
+
     @abstractmethod
     def _mean(self) -> Numbers: ...
     @abstractmethod
     def _sd(self) -> Numbers: ...
-    @abstractmethod
-    def _quantile(self, q: Array) -> Array: ...
     @abstractmethod
     def _cdf(self, x: Array) -> Array: ...
     @abstractmethod
@@ -205,14 +250,14 @@ class Distribution(ABC):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EntryOf(Distribution):
-    """One entry of a distribution that can only be worked out as a whole."""
+    """Some entries of a distribution that can only be worked out as a whole."""
 
     of: Distribution
-    at: tuple[int, ...]
+    at: tuple[Array | int, ...]
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return ()
+        return np.broadcast(*self.at).shape if self.at else ()
 
     @property
     def support(self) -> tuple[float, float]:
@@ -223,7 +268,13 @@ class EntryOf(Distribution):
         return every[(..., *self.at)]
 
     def _each(self, method: Callable[[Array], Array], x: Array) -> Array:
-        return self._pick(method(np.reshape(x, np.shape(x) + (1,) * len(self.at))), np.shape(x))
+        x = np.asarray(x).reshape((1,) * (len(self.shape) - np.ndim(x)) + np.shape(x))
+        leading = x.shape[: x.ndim - len(self.shape)]
+        if x.size == math.prod(leading):  # the same values for every entry
+            return self._pick(method(x.reshape(leading + (1,) * len(self.at))), leading)
+        every = np.full(leading + self.of.shape, x.flat[0])
+        every[(..., *self.at)] = x
+        return self._pick(method(every), leading)
 
     def _mean(self) -> Numbers:
         return self._pick(self.of._mean())
@@ -237,8 +288,12 @@ class EntryOf(Distribution):
     def _cdf(self, x: Array) -> Array:
         return self._each(self.of._cdf, x)
 
+    def _sf(self, x: Array) -> Array:
+        return self._each(self.of._sf, x)
+
     def _log_prob(self, x: Array) -> Array:
         return self._each(self.of._log_prob, x)
 
     def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
-        return self._pick(self.of._sample(rng, size + self.of.shape), size)
+        leading = size[: len(size) - len(self.shape)]
+        return self._pick(self.of._sample(rng, leading + self.of.shape), leading)

@@ -1,43 +1,30 @@
-"""Which of several independent parameters is the greatest, by adaptive quadrature.
+"""Which of several independent parameters is the greatest, by quadrature.
 
-G = ∏ⱼ Fⱼ is the CDF of the maximum, and for any c
+With densities fᵢ and CDFs Fᵢ, G = ∏ⱼ Fⱼ is the CDF of the maximum, and
 
-    P(θᵢ is the greatest) = ∫ G d(log Fᵢ)
-    E[max θ] = c + ∫_c^∞ (1 − G) dx − ∫_−∞^c G dx
+    P(θᵢ is the greatest) = ∫ G fᵢ / Fᵢ dx        E[max θ] = Σᵢ ∫ x G fᵢ / Fᵢ dx
 
-Each log Fᵢ is interpolated on panels, and the panel with the worst interpolant is halved until
-all are good. No density is evaluated. A posterior that is a spike is a step in its CDF, which
-shows in a panel's values wherever the nodes fall, so no sample size can hide it.
+The worst panel is halved until, on every panel, each density adds up to the rise of its CDF. So a
+posterior too narrow for the nodes to see is still found, whatever the sample size.
 """
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial import chebyshev, legendre
-from scipy import special
 
-from conjugant.core.threads import over_rows
-from conjugant.core.types import Array
-from conjugant.inference.distributions.continuous import Beta
-from conjugant.inference.distributions.univariate import TINY, Distribution, quietly
-from conjugant.inference.groups.line import entries, mirrored, on_line, parameters
+from conjugant.core.threads import BLOCK_CELLS, over_rows
+from conjugant.core.types import Array, Numbers
+from conjugant.inference.distributions.links import FAR
+from conjugant.inference.distributions.panels import gauss_legendre
+from conjugant.inference.distributions.special import EPSILON, TINY, quietly
+from conjugant.inference.distributions.univariate import Distribution
 
-TOLERANCE = 1e-9
+TOLERANCE = 1e-10
 #: Mass that may be left out, at either end and in the groups that cannot win.
 NEGLIGIBLE = 1e-13
-#: Only the rounding noise in a CDF of over 10¹² observations keeps the halving going this long.
+#: Only rounding noise in the CDFs keeps the halving going this long.
 MOST_PANELS = 200
-#: sinh overflows soon after this.
-WIDEST = 600.0
-
-_DEGREE = 24
-_NODES = chebyshev.chebpts2(_DEGREE + 1)
-_FINE, _WEIGHTS = legendre.leggauss(64)
-# From values at the nodes to Chebyshev coefficients, and to values and slopes at the fine points.
-_COEFFICIENTS = np.linalg.inv(chebyshev.chebvander(_NODES, _DEGREE))
-_VALUES = chebyshev.chebvander(_FINE, _DEGREE) @ _COEFFICIENTS
-_SLOPES = chebyshev.chebvander(_FINE, _DEGREE - 1) @ chebyshev.chebder(_COEFFICIENTS)
 
 
 class _Panel(NamedTuple):
@@ -48,105 +35,117 @@ class _Panel(NamedTuple):
     stop: float
     groups: Array
     wins: Array
-    area: float
+    moment: float
 
 
 @dataclass(frozen=True)
-class _Contest:
-    """Distinct posteriors on the real line, in the coordinate u: t = centre + scale · sinh(u).
+class _Maximum:
+    """The greatest of sign · (θᵢ + offsetᵢ), where ``copies`` counts the groups like each.
 
-    ``copies`` counts the groups that have each. The parameter x is expit(t) if ``bounded``, or
-    else t. ``unit`` is the scale on which an error in E[max x] is judged.
+    It is integrated over u, with t = centre + sign · scale · sinh(u) on the line of θ's link, which
+    reaches heavy tails in a few steps. ``unit`` is the scale on which an error in a mean is judged.
     """
 
-    line: Distribution
+    theta: Distribution
+    offsets: Array
     copies: Array
+    sign: int
     centre: float
     scale: float
-    bounded: bool
     unit: float
 
-    def x(self, u: Array) -> Array:
-        t = self.centre + self.scale * np.sinh(u)
-        return special.expit(t) if self.bounded else t
+    def t(self, u: Numbers) -> Array:
+        return self.centre + self.sign * self.scale * np.sinh(u)
 
-    def log_cdf(self, u: Array, groups: Array) -> Array:
-        """Of shape (groups, points)."""
-        t = self.centre + self.scale * np.sinh(u)
+    def x(self, u: Numbers) -> Array:
+        """The parameter, measured from its value at the centre."""
+        link = self.theta.link
+        return self.sign * (link.from_line(self.t(u)) - link.from_line(self.t(0)))
+
+    def importance(self, u: Numbers) -> float:
+        """How much more an error at ``u`` matters to the mean than to a probability."""
+        return 1 + np.abs(self.x(u)).max() / self.unit
+
+    def evaluate(self, method: str, u: Array, groups: Array) -> Array:
+        """A method of each group's distribution, of shape (points, groups)."""
 
         def work(start: int, stop: int) -> Array:
-            part = entries(self.line, groups[start:stop, None])
-            if self.bounded:
-                return np.log(np.maximum(part._cdf(t), TINY))
-            # Both tails keep their digits, as a heavy one counts towards the mean.
-            loc = parameters(part)["loc"]
-            tail = replace(part, loc=0.0)._cdf(-np.abs(t - loc))  # type: ignore[call-arg]
-            return np.where(t < loc, np.log(np.maximum(tail, TINY)), np.log1p(-tail))
+            height = BLOCK_CELLS // len(u)
+            parts = np.split(groups[start:stop], range(height, stop - start, height))
+            t = self.t(u)[:, None]
+            return np.hstack(
+                [getattr(self.theta.take(at), method)(t - self.offsets[at]) for at in parts]
+            )
 
-        return np.concatenate(over_rows(work, len(groups), 64 * len(groups) * len(t)))
+        return np.hstack(over_rows(work, len(groups), 64 * len(groups) * len(u)))
 
-    def reach(self, u: Array) -> float:
-        """How much more an error in G at ``u`` matters to the mean than to a probability."""
-        return 1.0 if self.bounded else 1 + np.abs(self.x(u)).max() / self.unit
+    def tail(self, u: Array, groups: Array, upper: bool) -> Array:
+        return self.evaluate("line_sf" if upper == (self.sign > 0) else "line_cdf", u, groups)
 
-    def contenders(self, logs: Array, groups: Array, u: Array) -> Array:
-        """Those of ``groups`` with mass above ``u``, at which their log CDFs are ``logs``."""
-        return groups[-logs * self.reach(u) > NEGLIGIBLE / self.copies.sum()]
+    def log_cdf(self, u: float, groups: Array) -> Array:
+        """Both tails keep their digits, since a heavy one counts towards the mean."""
+        above = self.tail(np.array([u]), groups, upper=True)[0]
+        logs, low = np.log1p(-above), above > 0.99
+        if low.any():
+            below = self.tail(np.array([u]), groups[low], upper=False)[0]
+            logs[low] = np.log(np.maximum(below, TINY))
+        return logs
+
+    def contend(self, logs: Array, u: float) -> Array:
+        """Which groups have mass above ``u``, at which their log CDFs are ``logs``."""
+        return -logs * self.importance(u) > NEGLIGIBLE / self.copies.sum()
 
     def bounds(self) -> tuple[float, float, Array]:
         """A range of u that holds the maximum, and the groups that reach into it."""
         groups = np.arange(len(self.copies))
 
-        def log_g(u: float) -> tuple[float, Array]:
-            logs = self.log_cdf(np.array([u]), groups)[:, 0]
-            return self.copies[groups] @ logs, logs
+        def is_below(u: float) -> bool:
+            """Whether the maximum is surely above u. If so, drop the groups that are not."""
+            nonlocal groups
+            logs = self.log_cdf(u, groups)
+            below = np.exp(self.copies[groups] @ logs) * self.importance(u) < NEGLIGIBLE
+            groups = groups[self.contend(logs, u)] if below else groups
+            return below
 
-        def empty(total: float, u: float) -> bool:
-            return np.exp(total) * self.reach(u) < NEGLIGIBLE or u == -WIDEST
+        def is_above(u: float) -> bool:
+            return -self.copies[groups] @ self.log_cdf(u, groups) * self.importance(u) < NEGLIGIBLE
 
         low, high = -3.0, 3.0
-        while not empty((found := log_g(low))[0], low):
-            low = max(1.5 * low, -WIDEST)
-        groups = self.contenders(found[1], groups, low)
-        while -log_g(high)[0] * self.reach(high) > NEGLIGIBLE and high < WIDEST:
-            high = min(1.5 * high, WIDEST)
-        above = high
-        for _ in range(7 if len(groups) > 16 else 0):  # many groups put the maximum far up
-            total, logs = log_g(middle := (low + above) / 2)
-            if empty(total, middle):
-                low, groups = middle, self.contenders(logs, groups, middle)
-            else:
-                above = middle
+        while low > -FAR and not is_below(low):
+            low = max(1.5 * low, -FAR)
+        inside = high
+        for _ in range(8):  # many groups put the maximum far up, where few of them reach
+            middle = (low + inside) / 2
+            low, inside = (middle, inside) if is_below(middle) else (low, middle)
+        while high < FAR and not is_above(high):
+            high = min(1.5 * high, FAR)
         return low, high, groups
 
     def panel(self, start: float, stop: float, groups: Array) -> _Panel:
-        middle, half = (start + stop) / 2, (stop - start) / 2
-        logs, copies = self.log_cdf(middle + half * _NODES, groups), self.copies[groups]
-        total = copies @ logs
-        log_g = np.clip(_VALUES @ total, total[0], total[-1])
-        wins = logs @ (_SLOPES.T @ (_WEIGHTS * np.exp(log_g)))
-        u = middle + half * _FINE
-        t = self.centre + self.scale * np.sinh(u)
-        dx = half * _WEIGHTS * self.scale * np.cosh(u)
-        width = np.ptp(self.x(np.array([start, stop])))
-        slip = 0.0
-        if self.bounded:
-            dx *= special.expit(t) * special.expit(-t)
-            slip = abs(dx.sum() - width) / self.unit
-        area = dx @ (-np.expm1(log_g) if middle > 0 else -np.exp(log_g))
-        rough = copies @ np.abs(logs @ _COEFFICIENTS[-2:].T).max(axis=1)
-        rough += abs(copies @ wins - np.exp(total[-1]) + np.exp(total[0])) * (total[0] < -1)
-        error = rough * np.exp(total[-1]) * (1 + width / self.unit) + slip
-        kept = np.isin(groups, self.contenders(logs[:, 0], groups, start), assume_unique=True)
-        return _Panel(error, start, stop, groups[kept], wins[kept], area)
+        first = self.log_cdf(start, groups)
+        kept = self.contend(first, start)
+        groups, first = groups[kept], first[kept]
+        if not len(groups):
+            return _Panel(0, start, stop, groups, first, 0)
+        last, copies = self.log_cdf(stop, groups), self.copies[groups]
+        u, weights = gauss_legendre(np.array([start, stop]))
+        masses = np.exp(self.evaluate("line_log_prob", u, groups))
+        masses *= (weights * self.scale * np.cosh(u))[:, None]
+        logs = np.log(np.maximum(self.tail(u, groups, upper=False), TINY))
+        wins = masses * np.exp((logs @ copies)[:, None] - logs)
+        maximum = wins @ copies
+        # A rise is F(stop) (1 − F(start) / F(stop)). Each error counts in proportion to G(stop).
+        top, shares = np.exp(copies @ last), masses.sum(axis=0) * np.exp(-last)
+        error = top * copies @ np.abs(shares + np.expm1(first - last))
+        error += abs(maximum.sum() + top * np.expm1(copies @ (first - last)))
+        error *= self.importance(np.array([start, stop]))
+        return _Panel(error, start, stop, groups, wins.sum(axis=0), maximum @ self.x(u))
 
     def integrate(self) -> tuple[Array, float]:
-        """Each group's chance of being the greatest, and the mean of the greatest."""
-        low, high, groups = self.bounds()
-        pivot = max(low, 0.0)
-        spans = [(low, pivot), (pivot, high)] if low < pivot else [(low, high)]
-        panels = [self.panel(*span, groups) for span in spans]
-        while sum(p.error for p in panels) > TOLERANCE and len(panels) < MOST_PANELS:
+        """Each group's chance of being the greatest, and the mean of the greatest ``x``."""
+        panels = [self.panel(*self.bounds())]
+        tolerance = TOLERANCE + 10 * EPSILON * abs(self.centre) / self.scale
+        while sum(p.error for p in panels) > tolerance and len(panels) < MOST_PANELS:
             worst = panels.pop(int(np.argmax([p.error for p in panels])))
             middle = (worst.start + worst.stop) / 2
             panels.append(self.panel(worst.start, middle, worst.groups))
@@ -154,32 +153,31 @@ class _Contest:
         wins = np.zeros(len(self.copies))
         for panel in panels:
             wins[panel.groups] += panel.wins
-        return np.clip(wins, 0, 1), self.x(pivot) + sum(panel.area for panel in panels)
+        return np.clip(wins, 0, 1), sum(panel.moment for panel in panels)
 
 
 @quietly
-def compete(theta: Any, minimize: bool = False) -> tuple[Array, Array]:
-    """P(θᵢ is the best) and E|best θ − θᵢ|, for Beta, Normal or Student-t marginals (groups,)."""
+def compete(theta: Distribution, minimize: bool = False) -> tuple[Array, Array]:
+    """P(θᵢ is the best) and E|best θ − θᵢ|, for independent continuous marginals (groups,)."""
     if theta.shape == (1,):
         return np.ones(1), np.zeros(1)
-    theta = mirrored(theta) if minimize else theta
-    table = np.column_stack(list(parameters(theta).values())).astype(float)
-    rows = table.view(f"V{table.itemsize * table.shape[1]}")[:, 0]
-    _, first, which, copies = np.unique(rows, True, True, True)
-    theta = entries(theta, first)
-    if bounded := isinstance(theta, Beta):
-        centres, scales, spreads = np.log(theta.a / theta.b), on_line(theta).sd(), theta.sd()
-    else:
-        centres, scales, spreads = theta.loc, theta.scale, theta.scale
-    # Nothing wins far below this group's mass, so any spike that matters is near it.
-    leader = np.argmax(centres - 8 * scales)
-    if not bounded:  # measured from there, so that a large common offset costs no digits
-        centres = centres - centres[leader]
-        theta = replace(theta, loc=centres)
-    mean = theta.mean()
-    finite = np.isfinite(mean).all()
-    unit = spreads[np.argmax(mean + 3 * spreads)] if finite else np.inf
-    contest = _Contest(on_line(theta), copies, centres[leader], scales[leader], bounded, unit)
-    wins, greatest = contest.integrate()
-    loss = np.maximum(greatest, mean.max()) - mean if finite else np.full(len(mean), np.inf)
-    return wins[which], loss[which]
+    sign = -1 if minimize else 1
+    positions, which = theta.distinct()
+    locations, theta = theta.take(positions).centred()
+    locations, centres, scales = np.broadcast_arrays(locations, *theta.line_bulk())
+    # Nothing wins far below this group's mass, so any spike that matters is near it. Locations
+    # are measured from its own, so that a large common offset costs no digits.
+    leader = np.argmax(sign * (locations + centres) - 8 * scales)
+    offsets, link = locations - locations[leader], theta.link
+    means = sign * (theta.mean() - link.from_line(centres[leader]) + offsets)
+    widths = (link.from_line(centres + scales) - link.from_line(centres - scales)) / 2
+    spreads = np.fmin(theta.sd(), widths)
+    finite = np.isfinite(means).all()
+    unit = spreads[np.argmax(means + 3 * spreads)] if finite else np.inf
+    copies = np.bincount(which)
+    maximum = _Maximum(theta, offsets, copies, sign, centres[leader], scales[leader], unit)
+    wins, greatest = maximum.integrate()
+    # A group whose mean is infinite in the losing direction costs the others nothing infinite.
+    if finite or (means < np.inf).all():
+        return wins[which], (max(greatest, means.max()) - means)[which]
+    return wins[which], np.full(len(which), np.inf)

@@ -2,42 +2,42 @@
 
 P(X − Y ≤ d) = E[F_X(Y + d)]        P(X / Y − 1 ≤ d) = E[F_X((1 + d) Y)]  where Y > 0
 
-The expectation is a Gauss-Legendre sum over panels that end at quantiles of Y, and at the values
-of Y that carry the argument to quantiles of X. So both are resolved, however narrow either is.
+The expectation is a sum over panels that end at quantiles of Y, and at the values of Y that carry
+the argument to quantiles of X. So both are resolved, however narrow either is.
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.polynomial import legendre
 from scipy import special
 
-from conjugant.core.types import Array
-from conjugant.inference.distributions.continuous import Beta, Normal
-from conjugant.inference.distributions.univariate import Distribution, quietly
-from conjugant.inference.groups.line import mirrored, on_line
+from conjugant.core.types import Array, Numbers
+from conjugant.inference.distributions.panels import gauss_legendre
+from conjugant.inference.distributions.repeats import on_vectors
+from conjugant.inference.distributions.roots import first_float, verified
+from conjugant.inference.distributions.special import quietly
+from conjugant.inference.distributions.univariate import Distribution
 
-_POINTS, _WEIGHTS = legendre.leggauss(8)
-_TAILS = special.ndtr(-np.append(np.arange(0, 6, 1 / 3), np.arange(6.0, 17)))
-#: Where a logit bends. A weak prior's quantiles are too far apart to show it.
-_LOGITS = np.sinh(np.linspace(-4.5, 4.5, 31))
+#: The masses beyond the ends of the panels, from a half down to 10⁻⁵⁷.
+_TAILS = special.ndtr(-np.append(np.arange(0, 6, 1 / 2), np.arange(6.0, 17)))
 
 
-def _ladder(line: Distribution) -> Array:
-    """Quantiles from about 10⁻⁵⁷ to 1 − 10⁻⁵⁷."""
-    rungs = np.append(line.quantile(_TAILS), -mirrored(line).quantile(_TAILS))
-    return rungs[np.isfinite(rungs)]
+def _panel_ends(theta: Distribution) -> Array:
+    """Quantiles far into both tails, on the line, and the link's bends among them."""
+    start, bends = np.zeros(len(_TAILS)), theta.link.bends
+    lower = first_float(lambda t: theta.line_cdf(t) >= _TAILS, start, -1e150, 1e150)
+    upper = first_float(lambda t: theta.line_sf(t) <= _TAILS, start, -1e150, 1e150)
+    return np.union1d([lower, upper], bends[(lower[-1] < bends) & (bends < upper[-1])])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Contrast(Distribution):
-    """One number that compares ``x`` with ``y``: two Betas, two Normals or two Student-ts."""
+    """One number that compares ``x`` with ``y``, two continuous distributions of one family."""
 
-    x: Any
-    y: Any
+    x: Distribution
+    y: Distribution
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -48,74 +48,53 @@ class Contrast(Distribution):
         """The contrast of two values."""
 
     @abstractmethod
-    def _gap(self, y: Array, d: float) -> Array:
-        """x − y, for the x whose contrast with ``y`` is ``d``."""
+    def _x_at(self, t: Array, d: float) -> Array:
+        """The position of the x whose contrast is ``d`` with the y at position ``t``."""
 
     @abstractmethod
-    def _reverse(self, d: float) -> float:
-        """The contrast of y with x, where that of x with y is ``d``."""
+    def _y_at(self, t: Array, d: float) -> Array:
+        """The position of the y with which the x at position ``t`` has the contrast ``d``."""
 
     @abstractmethod
-    def _slope(self, y: Array) -> Array:
-        """The derivative of :meth:`_gap` by d."""
-
-    @property
-    def _bounded(self) -> bool:
-        return isinstance(self.x, Beta)
+    def _slope(self, t: Array) -> tuple[Numbers, Numbers]:
+        """The sign and the log size of that x's derivative by d, for the y at position ``t``."""
 
     @cached_property
-    def _lines(self) -> tuple[Distribution, Distribution, Array, Array]:
-        """x and y on the real line, and the ends of the panels that resolve each."""
-        x, y = on_line(self.x), on_line(self.y)
-        ladders = _ladder(x), _ladder(y)
-        bends = _LOGITS if self._bounded else np.zeros(1)
-        return x, y, *(np.append(r, bends[(r.min() < bends) & (bends < r.max())]) for r in ladders)  # type: ignore[return-value]
-
-    def _carry(self, t: Array, d: float) -> Array:
-        """On the line, the x whose contrast with y = ``t`` is ``d``."""
-        if not self._bounded or d == 0:
-            return t + self._gap(t, d)
-        y, rest = special.expit(t), special.expit(-t)
-        gap = self._gap(y, d)
-        return np.log(np.maximum(y + gap, 0)) - np.log(np.maximum(rest - gap, 0))
+    def _ends(self) -> tuple[Array, Array]:
+        return _panel_ends(self.x), _panel_ends(self.y)
 
     def _rule(self, d: float) -> tuple[Array, Array, Array]:
-        """Values of y, their probabilities, and for each the x on the line that makes ``d``."""
-        _, y, theirs, own = self._lines
-        carried = self._carry(theirs, self._reverse(d))
-        ends = np.unique(np.append(own, carried[(carried > own.min()) & (carried < own.max())]))
-        half = np.diff(ends)[:, None] / 2
-        t = (ends[:-1, None] + half * (1 + _POINTS)).ravel()
-        mass = (half * _WEIGHTS).ravel() * np.exp(y._log_prob(t))
-        return special.expit(t) if self._bounded else t, mass / mass.sum(), self._carry(t, d)
+        """Positions of y, their probabilities, and the positions of x that make ``d``."""
+        theirs, own = self._ends
+        # Adding d bends a log or a logit where y is about as large as d.
+        bends = self.y.link.to_line(abs(d) * np.exp([-20.0, -8, -3, 0, 3, 8, 20]))
+        others = np.append(self._y_at(theirs, d), bends)
+        t, weights = gauss_legendre(np.union1d(own, others[(own[0] < others) & (others < own[-1])]))
+        mass = weights * np.exp(self.y.line_log_prob(t))
+        return t, mass / mass.sum(), self._x_at(t, d)
 
     def _tail(self, d: float, upper: bool) -> float:
         low, high = self.support
         if not low < d < high:
             return np.nan if np.isnan(d) else float((d >= high) != upper)
-        y, mass, x = self._rule(d)
-        line = self._lines[0]
-        if self._bounded:
-            return mass @ (line._sf(x) if upper else line._cdf(x))
-        side = np.where((self._slope(y) < 0) != upper, -1, 1)  # a negative y turns a ratio round
-        return mass @ replace(line, loc=0.0)._cdf(side * (x - self.x.loc))  # type: ignore[call-arg]
+        t, mass, x = self._rule(d)
+        falls = np.broadcast_to(self._slope(t)[0], t.shape) < 0  # a negative y turns a ratio round
+        above = falls != upper
+        return mass[above] @ self.x.line_sf(x[above]) + mass[~above] @ self.x.line_cdf(x[~above])
 
     def _density(self, d: float) -> float:
         if not np.isfinite(d):
             return np.nan if np.isnan(d) else 0.0
-        y, mass, x = self._rule(d)
-        log = self._lines[0]._log_prob(x) + np.log(mass * np.abs(self._slope(y)))
-        if self._bounded:
-            log -= special.log_expit(x) + special.log_expit(-x)
-        return np.exp(log[np.isfinite(x)]).sum()
+        t, mass, x = self._rule(d)
+        logs = self.x.line_log_prob(x) - self.x.link.log_slope(x) + self._slope(t)[1]
+        return np.exp(logs + np.log(mass))[np.isfinite(x)].sum()
 
     def _root(self, q: float) -> float:
         from scipy import optimize
 
         if q in (0, 1):
             return self.support[int(q)]
-        x, y = self.x.quantile([0.5, 0.75]), self.y.quantile([0.5, 0.25])
-        centre, step = self._compare(x, y)
+        centre, step = self._compare(self.x.quantile([0.5, 0.75]), self.y.quantile([0.5, 0.25]))
         centre = centre if np.isfinite(centre) else 0.0
         scale = abs(step - centre) if 0 < abs(step - centre) < np.inf else 1.0
 
@@ -129,20 +108,20 @@ class Contrast(Distribution):
         inner, outer = 0.0, 2.0 * side
         while side * miss(outer) < 0:
             inner, outer = outer, 2 * outer
-        root = optimize.brentq(miss, inner, outer, xtol=1e-11, maxiter=200)
+        root = optimize.brentq(miss, inner, outer, xtol=1e-12, maxiter=200, disp=False)
         return np.clip(centre + scale * np.sinh(root), *self.support)
 
     def _cdf(self, x: Array) -> Array:
-        return np.reshape([self._tail(d, False) for d in np.ravel(x)], np.shape(x))
+        return np.vectorize(self._tail, [float])(x, False)
 
     def _sf(self, x: Array) -> Array:
-        return np.reshape([self._tail(d, True) for d in np.ravel(x)], np.shape(x))
+        return np.vectorize(self._tail, [float])(x, True)
 
     def _log_prob(self, x: Array) -> Array:
-        return np.log(np.reshape([self._density(d) for d in np.ravel(x)], np.shape(x)))
+        return np.log(np.vectorize(self._density, [float])(x))
 
     def _quantile(self, q: Array) -> Array:
-        return np.reshape([self._root(p) for p in np.ravel(q)], np.shape(q))
+        return on_vectors(verified(np.vectorize(self._root, [float]), self._cdf, *self.support), q)
 
     def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
         return self._compare(self.x._sample(rng, size), self.y._sample(rng, size))
@@ -162,74 +141,84 @@ class Contrast(Distribution):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Difference(Contrast):
-    """x − y."""
+    """x − y + offset."""
+
+    offset: float = 0.0
 
     @property
     def support(self) -> tuple[float, float]:
-        return (-1.0, 1.0) if self._bounded else (-np.inf, np.inf)
+        (x_low, x_high), (y_low, y_high) = self.x.support, self.y.support
+        return x_low - y_high + self.offset, x_high - y_low + self.offset
 
     def _compare(self, x: Array, y: Array) -> Array:
-        return x - y
+        return x - y + self.offset
 
-    def _gap(self, y: Array, d: float) -> Array:
-        return d
+    def _x_at(self, t: Array, d: float) -> Array:
+        return self.y.link.add(t, d - self.offset)
 
-    def _reverse(self, d: float) -> float:
-        return -d
+    def _y_at(self, t: Array, d: float) -> Array:
+        return self.y.link.add(t, self.offset - d)
 
-    def _slope(self, y: Array) -> Array:
-        return 1.0
+    def _slope(self, t: Array) -> tuple[Numbers, Numbers]:
+        return 1.0, 0.0
 
-    def _mean(self) -> Array:
-        return self.x.mean() - self.y.mean()
+    def _mean(self) -> Numbers:
+        return self._compare(self.x.mean(), self.y.mean())
 
-    def _sd(self) -> Array:
+    def _sd(self) -> Numbers:
         return np.sqrt(self.x.sd() ** 2 + self.y.sd() ** 2)
 
 
-def difference(x: Any, y: Any) -> Distribution:
+def difference(x: Distribution, y: Distribution) -> Distribution:
     """The distribution of x − y, in closed form where there is one."""
-    if isinstance(x, Normal):
-        return Normal(x.loc - y.loc, np.hypot(x.scale, y.scale))
-    if isinstance(x, Beta):
-        return Difference(x, y)
-    return Difference(replace(x, loc=x.loc - y.loc), replace(y, loc=0.0))  # a common offset cancels
+    (x_location, x_centred), (y_location, y_centred) = x.centred(), y.centred()
+    return x.minus(y) or Difference(x_centred, y_centred, float(x_location - y_location))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Lift(Contrast):
-    """x / y − 1. It has no mean where y is a Normal or a Student-t, which can be near zero."""
+    """x / y − 1. It has no mean where y may have either sign, and so be near zero."""
 
     @property
     def support(self) -> tuple[float, float]:
-        return -1.0 if self._bounded else -np.inf, np.inf
+        return -1.0 if self.y.support[0] >= 0 else -np.inf, np.inf
 
     def _compare(self, x: Array, y: Array) -> Array:
         return x / y - 1
 
-    def _gap(self, y: Array, d: float) -> Array:
-        return d * y
+    def _x_at(self, t: Array, d: float) -> Array:
+        return self.y.link.grow(t, d)
 
-    def _reverse(self, d: float) -> float:
-        return np.divide(-d, 1 + d)
+    def _y_at(self, t: Array, d: float) -> Array:
+        return self.y.link.grow(t, np.divide(-d, 1 + d))
 
-    def _slope(self, y: Array) -> Array:
-        return y
+    def _slope(self, t: Array) -> tuple[Numbers, Numbers]:
+        return np.sign(self.y.link.from_line(t)), self.y.link.log_size(t)
 
-    def _ratio(self) -> Array:
-        """E[x / y] for Betas, as E[1 / y] = (a + b − 1) / (a − 1)."""
-        a, b = self.y.a, self.y.b
-        return self.x.mean() * (a + b - 1) / (a - 1) if a > 1 else np.inf
+    def _inverse_moment(self, power: int) -> float:
+        """E[(m / y − 1)ᵖ], where m is the median of y. Its own digits survive if y is narrow."""
+        if self.y.support[0] < 0:
+            return np.nan
+        ends = self._ends[1]
+        t, weights = gauss_legendre(ends)
+        t = np.append(ends[:2], t)
+        logs = self.y.line_log_prob(t)
+        ratios = np.log(self.y.quantile(0.5)) - self.y.link.log_size(t)
+        # Below the first panel the integrand is an exponential, which must fall to have a sum.
+        first, second = logs[:2] + power * ratios[:2]
+        decay = (second - first) / (t[1] - t[0])
+        if not decay > 1e-9:
+            return np.inf
+        terms = np.exp(logs[2:]) * np.expm1(ratios[2:]) ** power
+        return (weights @ terms + np.exp(first) / decay) / (weights @ np.exp(logs[2:]))
 
-    def _mean(self) -> Array:
-        return self._ratio() - 1 if self._bounded else np.nan
+    def _mean(self) -> Numbers:
+        return self.x.mean() / self.y.quantile(0.5) * (1 + self._inverse_moment(1)) - 1
 
-    def _sd(self) -> Array:
-        if not self._bounded or self.y.a <= 2:
-            return np.inf if self._bounded else np.nan
-        a, b = self.y.a, self.y.b
-        top, bottom = (
-            (self.x.sd() / self.x.mean()) ** 2,
-            b / (a - 2) / (a + b - 1),
-        )  # variance / mean²
-        return self._ratio() * np.sqrt(top + bottom + top * bottom)
+    def _sd(self) -> Numbers:
+        first, second = self._inverse_moment(1), self._inverse_moment(2)
+        if not np.isfinite(second):
+            return second
+        mean, sd, variance = self.x.mean(), self.x.sd(), second - first**2
+        spread = np.hypot(sd * (1 + first), np.hypot(mean, sd) * np.sqrt(variance))
+        return spread / self.y.quantile(0.5)

@@ -14,7 +14,6 @@ from conjugant.core.types import Array, Levels
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.groups.best import compete
 from conjugant.inference.groups.contrast import Lift, difference
-from conjugant.inference.groups.line import entries
 from conjugant.inference.posterior import Posterior, Surrogate, representative
 from conjugant.reading.arrays import floats
 
@@ -160,4 +159,4 @@ class GroupedPosterior(Posterior):
             raise DataError(f"group and baseline are both {group!r}: name two different groups.")
         pair = self.of_groups(np.array([labels.index(group), labels.index(baseline)]))
         pair.require_density()
-        return entries(pair.parameter(), 0), entries(pair.parameter(), 1)
+        return pair.parameter().entry(0), pair.parameter().entry(1)

@@ -4,7 +4,8 @@ import pytest
 from scipy import stats
 
 from conjugant.inference.distributions.continuous import Beta, InverseGamma, StudentT
-from conjugant.inference.distributions.repeats import betaln, gammaln
+from conjugant.inference.distributions.repeats import gammaln
+from conjugant.inference.distributions.special import log_beta
 
 
 def test_quantiles_of_a_large_table_equal_scipys(rng):
@@ -33,4 +34,4 @@ def test_log_beta_keeps_its_digits_beside_a_large_count(large):
     a, b = 0.5 + np.arange(2000) % 31, large + 1.0 + np.arange(2000) % 7
     with mpmath.workdps(40):
         expected = [float(mpmath.log(mpmath.beta(*pair))) for pair in zip(a[:40], b, strict=False)]
-    np.testing.assert_allclose(betaln(a, b)[:40], expected, rtol=1e-12, atol=1e-13)
+    np.testing.assert_allclose(log_beta(a, b)[:40], expected, rtol=1e-12, atol=1e-13)
