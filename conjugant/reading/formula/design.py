@@ -1,27 +1,27 @@
-"""A frame and a formula, as a design matrix. Formulaic builds it, from columns checked here."""
+"""A frame and a formula, as a design matrix."""
 
-import copy
-import math
 import re
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
-from formulaic import ModelSpec
-from formulaic.errors import FormulaicError
-from formulaic.transforms import C, stateful_transform
 
 from conjugant.core.arguments import refuse
 from conjugant.core.errors import DataError
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Levels, Missing
+from conjugant.core.types import Array, Data, Levels, Matrix, Missing
 from conjugant.reading import frames
-from conjugant.reading.arrays import is_number
+from conjugant.reading.arrays import dense, is_number
 from conjugant.reading.columns import Column, is_unit, labels, line_up, vector
-from conjugant.reading.formula.encoding import DECLARE, Encoding
-from conjugant.reading.formula.syntax import Syntax, parse
-from conjugant.reading.labels import UnknownLabelError, declare, encode
+from conjugant.reading.formula.encoding import DECLARE, VERSION, Encoding
+from conjugant.reading.formula.expressions import COMPARISONS, Expression, column
+from conjugant.reading.formula.factors import Labelled, Numeric, Rows, known_labels
+from conjugant.reading.formula.syntax import Side, parse
+from conjugant.reading.formula.terms import SideColumns, distinct, side_columns
+from conjugant.reading.labels import encode
 
 #: What pandas calls a column of objects that are all numbers.
 NUMBER_TYPES = "floating", "integer", "mixed-integer-float", "decimal"
@@ -30,7 +30,7 @@ NUMERIC_LOOKING = re.compile(r"""[\s'"=~<>(+\-−$€£¥]*(?:[A-Z]{3}\s)?[.,]?\
 
 
 class Matrices(NamedTuple):
-    X: Array
+    X: Matrix
     y: Array | None
     weights: Array
     names: Levels
@@ -40,9 +40,9 @@ class Matrices(NamedTuple):
 def read_formula(
     formula: str,
     intercept: bool,
-    data: Any,
+    data: Data,
     *,
-    weights: Any,
+    weights: Data,
     missing: Missing,
     like: Encoding | None,
     response: bool,
@@ -51,80 +51,173 @@ def read_formula(
     frame = frames.as_frame(data, "The frame")
     if frame is None:
         raise refuse("The data", (), type(data).__name__, "be one frame, as there is a formula")
-    present = tuple(frame.columns)
-    weighing = weights if isinstance(weights, str) else None
-    available = tuple(c for c in present if isinstance(c, str) and c != weighing and "." in formula)
-    available = like.available if like else available
-    syntax = parse(formula, intercept, available)
-    outputs, inputs = syntax.columns(syntax.response), syntax.columns(syntax.inputs)
-    response = response and set(outputs) <= set(present)
-    used = tuple(dict.fromkeys(inputs + outputs * response))
-    frames.require_columns(present, (*used, *filter(None, [weighing])), "The frame")
-
-    sheet = line_up(
-        {f"column {name}": _column(frame, name, syntax, like, name in outputs) for name in used},
-        weights=frames.column_of(frame, weighing) if weighing else weights,
-        missing=missing,
-        size=len(frame),
-        learning=syntax.learns,
-    )
-    columns = {column.name: column for column in sheet.columns.values()}
-    _require_room(syntax, columns, len(sheet.weights))
-    clean = pd.DataFrame(
-        {name: _series(column) for name, column in columns.items()},
-        index=pd.RangeIndex(len(sheet.weights)),
-        copy=False,
-    )
-    state = copy.deepcopy(like.state) if like else {}
-    if like is None:
-        _learn_from_copies(syntax, clean, sheet.weights, state, response)
-    X, names = _materialise(syntax.inputs, clean, state)
-    y = _materialise(syntax.response, clean, state)[0] if response else None
-    if y is not None and y.shape[1] != 1:
-        raise DataError(f"The left side of {formula!r} has {y.shape[1]} columns: it must have one.")
-    levels = {
-        n: c.levels for n, c in columns.items() if c.levels is not None and n in syntax.factors
-    }
-    encoding = Encoding(available, levels, state)
-    return Matrices(X, None if y is None else y[:, 0], sheet.weights, names, encoding)
-
-
-def _learn_from_copies(
-    syntax: Syntax, frame: Any, weights: Array, state: dict[str, Any], response: bool
-) -> None:
-    """Whole weights are copies of rows, so centres and knots must count a row as often."""
-    if syntax.learns and not is_unit(weights) and not np.any(weights % 1):
-        what = "Repeating the weighted rows, for a transform that learns from them,"
-        require_room(weights.sum() * frame.shape[1], what, "Compute the transform as a column")
-        copies = frame.iloc[np.repeat(np.arange(len(frame)), weights.astype(int))]
-        for side in (syntax.inputs, syntax.response)[: 1 + response]:
-            _materialise(side, copies.reset_index(drop=True), state)
-
-
-def _column(frame: Any, name: str, syntax: Syntax, like: Encoding | None, output: bool) -> Column:
-    """A column as numbers or as labels, whichever it is beyond doubt."""
-    values, kind = frames.column_of(frame, name), frame.get_column(name).dtype
-    if like and name in like.levels:
-        column = _known_labels(values, name, like.levels[name])
-    elif kind.is_numeric() or kind.is_boolean() or (name in syntax.factors and output):
-        column = vector(values, name)
-    elif like and name in syntax.factors:
-        column = _known_numbers(values, name)
-    elif frames.declared_levels(values) or any(f.labelled == name for f in syntax.factors.values()):
-        column = labels(values, name)
+    present, left = _names(frame), parse(formula, intercept, ()).response
+    aside = (*left.columns, weights) if isinstance(weights, str) else left.columns
+    if like is not None:
+        dot = like.dot(left, intercept)
     else:
-        column = _text_column(values, name)
-    return replace(column, source=frame.to_native())
+        dot = tuple(name for name in present if name not in aside and "." in formula)
+    right = parse(formula, intercept, dot, aside).inputs
+    response = response and all(name in present for name in left.columns)
+    (X, *y), weights, encoding = read_sides(
+        [right], frame, left if response else None, weights=weights, missing=missing, like=like
+    )
+    if y and len(y[0].names) != 1:
+        width = len(y[0].names)
+        raise DataError(f"The left side of {formula!r} has {width} columns: it must have one.")
+    outputs = dense(y[0].values)[:, 0] if y else None
+    return Matrices(X.values, outputs, weights, X.names, replace(encoding, available=dot))
 
 
-def _known_labels(values: Any, name: str, levels: Levels) -> Column:
-    try:
-        return labels(values, name, levels)
-    except UnknownLabelError as error:
-        raise DataError(f"{error} {DECLARE}.") from None
+def read_sides(
+    inputs: Sequence[Side],
+    frame: nw.DataFrame,
+    response: Side | None = None,
+    *,
+    weights: Data = None,
+    missing: Missing = "raise",
+    like: Encoding | None = None,
+) -> tuple[list[SideColumns], Array, Encoding]:
+    """The columns of several sides, the response's last, on the rows that are complete in all.
+
+    The rows' weights and what was learnt come with them. ``like`` is what an earlier fit learnt.
+    """
+    sides = [*inputs, response] if response else inputs
+    if like is None and (faults := [fault for side in sides for fault in side.faults]):
+        raise DataError(faults[0])
+    factors = dict.fromkeys(factor for side in sides for factor in side.factors.values())
+    outputs = response.factors.values() if response else ()
+    present = _names(frame)
+    used = tuple(dict.fromkeys(name for side in sides for name in side.columns))
+    frames.require_columns(tuple(present), used, "The frame")
+    if isinstance(weights, str):
+        frames.require_columns(tuple(present), (weights,), "The frame")
+        weights = frames.column_of(frame, present[weights])
+
+    uses = _Uses.of(list(factors), list(outputs))
+    given, exact = {}, set()
+    for name in used:
+        read = _column(frame, present[name], name, uses, like)
+        if name in uses.compared and _is_rounded(read) and (not like or like.version > 1):
+            read = labels(frames.column_of(frame, present[name]), name)
+            exact.add(name)
+        given[f"column {name}"] = replace(read, source=frame.to_native())
+    learns = any(factor.learns for factor in factors)
+    sheet = line_up(given, weights=weights, missing=missing, size=len(frame), learning=learns)
+    columns = {name: sheet.columns[f"column {name}"] for name in used}
+    rows = Rows(columns, len(sheet.weights), exact, like or Encoding((), {}, {}))
+    if learns and like is None:
+        _learn_from_copies(rows, list(factors), sheet.weights)
+    values = {factor: rows.factor(factor) for factor in factors}
+
+    if like is None:
+        flags = {name for name in used if _is_boolean(frame, present[name])}
+        booleans = tuple(f.text for f in factors if _is_condition(f, values[f], flags))
+    else:
+        booleans = like.booleans
+    as_inputs = {f: _two_levels(v) if f.text in booleans else v for f, v in values.items()}
+    built = [side_columns(s, values if s is response else as_inputs, rows.count) for s in sides]
+    levels = {
+        factor.column: value.levels
+        for factor, value in values.items()
+        if factor.column is not None and isinstance(value, Labelled)
+    }
+    encoding = Encoding((), levels, rows.state, booleans, like.version if like else VERSION)
+    return built, sheet.weights, encoding
 
 
-def _known_numbers(values: Any, name: str) -> Column:
+def _names(frame: nw.DataFrame) -> dict[str, Hashable]:
+    """The frame's columns, by the text that names each in a formula."""
+    texts = [name for name in frame.columns if isinstance(name, str)]
+    others = iter(
+        distinct((str(name) for name in frame.columns if not isinstance(name, str)), texts)
+    )
+    return {name if isinstance(name, str) else next(others): name for name in frame.columns}
+
+
+class _Uses(NamedTuple):
+    """The columns that are a response, a factor, labels, or in a call of C() or a comparison."""
+
+    responses: set[str | None]
+    bare: set[str | None]
+    labelled: set[str | None]
+    compared: set[str]
+
+    @classmethod
+    def of(cls, factors: list[Expression], responses: list[Expression]) -> "_Uses":
+        tests = [e for f in factors for e in f.walk() if e.function in ("C", *COMPARISONS)]
+        of_labels = [
+            e
+            for e in tests
+            if e.function == "C" or any(isinstance(part.constant, str) for part in e.parts)
+        ]
+        return cls(
+            {factor.column for factor in responses},
+            {factor.column for factor in factors},
+            {part.column for e in of_labels for part in e.parts},
+            {name for e in tests for name in e.columns},
+        )
+
+
+def _learn_from_copies(rows: Rows, factors: list[Expression], weights: Array) -> None:
+    """Whole weights are copies of rows, so centres and knots must count a row as often."""
+    if not is_unit(weights) and not np.any(weights % 1):
+        what = "Repeating the weighted rows, for a transform that learns from them,"
+        require_room(weights.sum() * len(rows.columns), what, "Compute the transform as a column")
+        copies = rows.repeated(weights.astype(int))
+        for factor in factors:
+            copies.factor(factor)
+
+
+def _is_rounded(read: Column) -> bool:
+    """Whether a column's numbers are so large that floats may have merged some of them."""
+    return read.levels is None and bool(
+        np.any((abs(read.values) >= 2**53) & ~np.isinf(read.values))
+    )
+
+
+def _is_boolean(frame: nw.DataFrame, key: Hashable) -> bool:
+    values = frames.column_of(frame, key)
+    if frames.index_of(values) is None:
+        return frame.get_column(str(key)).dtype.is_boolean()
+    return pd.api.types.infer_dtype(values) == "boolean" or (
+        values.dtype == object and pd.api.types.infer_dtype(values.dropna()) == "boolean"
+    )
+
+
+def _is_condition(factor: Expression, value: Labelled | Numeric, flags: set[str]) -> bool:
+    """Whether a factor is true or false in each row. ``flags`` are the boolean columns."""
+    if isinstance(value, Labelled) or "" not in value.columns:
+        return False
+    inner = factor.parts[0] if factor.function == "I" else factor
+    return inner.column in flags or value.columns[""].dtype == bool
+
+
+def _two_levels(value: Labelled | Numeric) -> Labelled | Numeric:
+    """A condition as labels. Beside an intercept it is one column, which has the plain name."""
+    if isinstance(value, Labelled):
+        return value
+    true = value.columns[""]
+    return Numeric({"[False]": 1.0 - true, "[True]": true}, reduced={"": true})
+
+
+def _column(
+    frame: nw.DataFrame, key: Hashable, name: str, uses: _Uses, like: Encoding | None
+) -> Column:
+    """A column as numbers or as labels, whichever it is beyond doubt."""
+    values, kind = frames.column_of(frame, key), frame.get_column(key).dtype  # type: ignore[arg-type]
+    if like and name in like.levels:
+        return known_labels(values, name, like.levels[name])
+    if kind.is_numeric() or kind.is_boolean() or name in uses.responses:
+        return vector(values, name)
+    if like and name in uses.bare:
+        return _known_numbers(values, name)
+    if frames.declared_levels(values) or name in uses.labelled:
+        return labels(values, name)
+    return _text_column(values, name)
+
+
+def _known_numbers(values: Data, name: str) -> Column:
     try:
         return vector(values, name)
     except DataError as error:
@@ -133,86 +226,22 @@ def _known_numbers(values: Any, name: str) -> Column:
         ) from None
 
 
-def _text_column(values: Any, name: str) -> Column:
+def _text_column(values: Data, name: str) -> Column:
     """Labels, unless they look like numbers that a reader took for text."""
-
     if frames.index_of(values) is not None and pd.api.types.infer_dtype(values) in NUMBER_TYPES:
         return vector(values, name)  # which saves sorting them as labels first
 
     def vet(codes: Array, found: Levels) -> None:
-        some = found[:1000]
-        if 2 * sum(not isinstance(x, str) or bool(NUMERIC_LOOKING.match(x)) for x in some) < len(
-            some
-        ):
+        numeric = [not isinstance(x, str) or bool(NUMERIC_LOOKING.match(x)) for x in found[:1000]]
+        if 2 * sum(numeric) < len(numeric):
             return
         odd = [i for i, x in enumerate(found) if not is_number(x)]
         if odd := odd or [i for i, x in enumerate(found) if isinstance(x, str)]:
-            rule = f"be a number, not text or a date. Convert it, or write C({name}) for labels"
+            call = f"C({column(name).text})"
+            rule = f"be a number, not text or a date. Convert it, or write {call} for labels"
             raise refuse(name, [np.argmax(codes == odd[0])], found[odd[0]], rule)
 
     codes, levels, _ = encode(values, name, vet=vet)
     if not levels or not isinstance(levels[0], str):  # numbers or booleans, held as objects
         return vector(values, name)
     return Column(name, codes, levels=levels)
-
-
-def _series(column: Column) -> Any:
-    if column.levels is None:
-        return column.values
-    return pd.Categorical.from_codes(column.values, pd.Index(column.levels), validate=False)
-
-
-def _require_room(syntax: Syntax, columns: dict[str, Column], rows: int) -> None:
-    def width(text: str) -> int:
-        column = columns.get(syntax.factors[text].labelled or text)
-        if column is None or (column.levels is None and not syntax.factors[text].labelled):
-            return syntax.factors[text].width
-        return len(pd.unique(column.values) if column.levels is None else column.levels)
-
-    widths = {str(term): math.prod(width(f.expr) for f in term.factors) for term in syntax.inputs}
-    total, widest = sum(widths.values()), max(widths, key=widths.__getitem__, default="")
-    require_room(
-        total * max(rows, total),
-        f"With {widths.get(widest, 0):,} columns for {widest}, the design or its covariance",
-        "Use fewer levels or a lower degree, or pass the rows in batches to cj.stream",
-    )
-
-
-@stateful_transform
-def _categorical(
-    data: Any, contrasts: Any = None, *, levels: Any = None, _state: Any = None
-) -> Any:
-    """Formulaic's C, but it refuses an unknown level, which that would encode as zeros."""
-    name = str(getattr(data, "name", None) or "C(...)")
-    known = _state.get("levels") if levels is None else declare(levels, "levels")
-    column = labels(data, name) if known is None else _known_labels(data, name, known)
-    found = column.levels or ()
-    whole = known is None and all(isinstance(x, float) and x.is_integer() for x in found)
-    _state["levels"] = tuple(int(x) for x in found) if whole else found  # type: ignore[call-overload]
-    return C(pd.Series(_series(replace(column, levels=_state["levels"]))), contrasts)
-
-
-def _materialise(side: Any, frame: Any, state: dict[str, Any]) -> tuple[Array, Levels]:
-    """One side's columns and their names. ``state`` gains what its transforms learn."""
-    terms = [term.factors for term in side if term != "1"]
-    plain = [f[0].expr for f in terms if len(f) == 1 and f[0].eval_method.value == "lookup"]
-    if 0 < len(plain) == len(terms) and all(frame[name].dtype == float for name in plain):
-        return np.array([frame[name].to_numpy() for name in plain]).T, tuple(plain)
-    spec = ModelSpec(side, na_action="ignore", output="pandas", transform_state=state)
-    try:
-        with np.errstate(all="ignore"):  # the check below names the cell
-            built = spec.get_model_matrix(frame, context={"C": _categorical})
-    except FormulaicError as error:
-        if isinstance(error.__cause__, DataError):
-            raise error.__cause__ from None
-        raise DataError(f"The formula cannot be evaluated: {error}") from None
-    state.update(built.model_spec.transform_state)
-    for text, (kind, _) in built.model_spec.encoder_state.items():
-        if kind.value == "categorical" and text not in frame and text not in state:
-            raise DataError(f"The formula's {text} gives labels: write C({text}).")
-    first = int(any(term == "1" for term in side))
-    names, values = tuple(built.columns[first:]), built.iloc[:, first:].to_numpy(dtype=float)
-    column = Column("The formula's column ", values, names=names)
-    if (absent := column.absent()) is not None:
-        column.refuse_first(absent, "be a number, so the transform's input is out of its range")
-    return values, names

@@ -1,7 +1,8 @@
 """What a formula learnt from the frame that it was fitted to."""
 
-from dataclasses import dataclass
-from typing import Any
+import re
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -9,6 +10,12 @@ from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError
 from conjugant.core.types import Levels
 
+if TYPE_CHECKING:
+    from conjugant.reading.formula.syntax import Side
+
+#: What one transform has learnt. Formulaic's transforms choose their own keys.
+State: TypeAlias = dict[str, Any]
+VERSION = 2
 DECLARE = (
     "Declare every level before fitting, with C(column, levels=[...]) in the formula or with a "
     "categorical column"
@@ -27,31 +34,57 @@ class Encoding:
         For each column of labels that the formula uses as it is, its levels.
     state
         For each transform that learns from data, such as ``C(x)`` or ``scale(x)``, what it learnt.
+    booleans
+        The factors that are true or false, and so have two levels.
+    version
+        The rules by which the fit read its frame. Those of files of format 1 are version 1: they
+        read all numbers as floats, and differ as :meth:`dot` and :meth:`learnt` say.
     """
 
     available: tuple[str, ...]
     levels: dict[str, Levels]
-    state: dict[str, dict[str, Any]]
+    state: dict[str, State]
+    booleans: tuple[str, ...] = ()
+    version: int = 1
+
+    def dot(self, response: "Side", intercept: bool) -> tuple[str, ...]:
+        """The columns that a ``.`` stands for.
+
+        Version 1 lists the response's columns too, and left out those that it saw outside a
+        transform that learns. It took two names for the intercept.
+        """
+        if self.version > 1:
+            return self.available
+        unseen = {name for f in response.factors.values() if f.learns for name in f.columns}
+        left_out = {*response.columns, "1", "Intercept" if intercept else "1"} - unseen
+        return tuple(name for name in self.available if name not in left_out)
+
+    def learnt(self, text: str) -> State:
+        """What a transform learnt. Version 1 keyed it with odd names made into identifiers."""
+
+        def identifier(quoted: re.Match[str]) -> str:
+            return re.sub(r"\W|^(?=\d)", "_", quoted[1])
+
+        if text in self.state or self.version > 1:
+            return self.state.get(text, {})
+        return self.state.get(re.sub("`([^`]*)`", identifier, text), {})
 
     def only_levels(self) -> "Encoding":
         """Without the centres, scales and knots, which another frame then sets for itself."""
         state = {name: learnt for name, learnt in self.state.items() if "levels" in learnt}
-        return Encoding(self.available, self.levels, state)
+        return replace(self, state=state)
 
     def require_same(self, other: "Encoding") -> None:
         """Refuse to merge rows whose columns mean different things."""
-        mine, theirs = (
-            e.levels | {name: s["levels"] for name, s in e.only_levels().state.items()}
-            for e in (self, other)
-        )
-        for name in mine | theirs:
-            if mine.get(name) != theirs.get(name):
-                a, b = (listing(side.get(name, ())) for side in (mine, theirs))
-                raise DataError(
-                    f"{name} has levels [{a}] in one part and [{b}] in another. {DECLARE}."
-                )
-        for name, learnt in self.state.items():
-            if not _equal(learnt, other.state.get(name)):
+        for name in self.levels | other.levels:
+            _require_same_levels(name, self.levels.get(name, ()), other.levels.get(name, ()))
+        for name in self.state | other.state:
+            mine, theirs = self.learnt(name), other.learnt(name)
+            if not mine or not theirs:  # a key of version 1, whose transform has its turn too
+                continue
+            if "levels" in mine:
+                _require_same_levels(name, mine["levels"], theirs["levels"])
+            elif not _equal(mine, theirs):
                 raise DataError(
                     f"{name} takes its constants from the data, so parts cannot be merged exactly. "
                     "State them in the formula, as in I((x - 5) / 2) or "
@@ -59,7 +92,15 @@ class Encoding:
                 )
 
 
-def _equal(a: Any, b: Any) -> bool:
+def _require_same_levels(name: str, mine: Levels, theirs: Levels) -> None:
+    if mine != theirs:
+        raise DataError(
+            f"{name} has levels [{listing(mine)}] in one part and [{listing(theirs)}] in another. "
+            f"{DECLARE}."
+        )
+
+
+def _equal(a: object, b: object) -> bool:
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(_equal(a[key], b[key]) for key in a)
-    return np.array_equal(a, b)
+    return np.array_equal(np.asarray(a), np.asarray(b))

@@ -1,112 +1,178 @@
-"""Formulas, parsed by Formulaic and held to a known set of transforms.
+"""The terms of a formula. Formulaic expands them, from a text with a safe name for each factor."""
 
-A formula is Python code, and it travels in saved files. So nothing runs that is not listed here.
-"""
-
-import ast
+import re
+from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
-from formulaic.utils.code import sanitize_variable_names
+from formulaic.parser import DefaultFormulaParser
+from formulaic.parser.types import ASTNode, Term, Token
 
 from conjugant.core.errors import DataError
+from conjugant.reading.formula import expressions
+from conjugant.reading.formula.expressions import Expression
 
-_NUMPY = "abs arccos arcsin arcsinh arctan ceil clip cos exp expm1 floor log log10 log1p log2"
-_MORE_NUMPY = "maximum minimum power sign sin sqrt square tan tanh where"
-_LEARNING = ["bs", "cc", "center", "cr", "poly", "scale", "standardize"]
-TRANSFORMS = frozenset(
-    ["C", "I", "exp", "log", "log10", "log2", "np.pi", *_LEARNING]
-    + ["Treatment", "Sum", "Helmert", "Diff", "Poly"]
-    + [f"contr.{name}" for name in ("treatment", "SAS", "sum", "helmert", "diff", "poly")]
-    + [f"np.{name}" for name in f"{_NUMPY} {_MORE_NUMPY}".split()]
+_TOKEN = re.compile(
+    r"""`(?:[^`]|``)*` | "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | %in% | [\d.]+[eE][-+]\d+
+    | (?:[\w.]|[^\x00-\x7f\s])+ | \*\* | // | [=!<>]= | .""",
+    re.VERBOSE | re.DOTALL,
 )
-_ARITHMETIC = (
-    *(ast.Expression, ast.Constant, ast.List, ast.Tuple, ast.Load),
-    *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.operator, ast.unaryop, ast.cmpop),
-)
+_ARITHMETIC = "Arithmetic goes inside I(), as in I(x**2) or I(y - z)."
 
 
-class Factor(NamedTuple):
-    """The columns that a factor reads, and the one that it treats as labels, if it is C(column).
+class Side(NamedTuple):
+    """One side of a formula.
 
-    ``width`` is the degree of a polynomial, or the degrees of freedom of a spline.
+    Attributes
+    ----------
+    terms
+        Formulaic's terms, the intercept among them.
+    factors
+        What each safe name in those stands for.
+    faults
+        What does not mean what it seems to. A new fit refuses these; a saved fit still opens.
     """
 
-    columns: tuple[str, ...]
-    labelled: str | None = None
-    width: int = 1
+    terms: tuple[Term, ...]
+    factors: dict[str, Expression]
+    faults: tuple[str, ...]
+
+    @property
+    def intercept(self) -> bool:
+        return any(term == "1" for term in self.terms)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(c for factor in self.factors.values() for c in factor.columns))
 
 
 class Syntax(NamedTuple):
-    """The two sides as Formulaic holds them, and each of their factors by its text."""
-
-    response: Any
-    inputs: Any
-    factors: dict[str, Factor]
-    intercept: bool
+    response: Side
+    inputs: Side
 
     @property
-    def learns(self) -> bool:
-        """Whether a transform may take constants from the data."""
-        return any(f"{name}(" in text for text in self.factors for name in _LEARNING)
-
-    def columns(self, side: Any) -> tuple[str, ...]:
-        read = (c for term in side for f in term.factors for c in self.factors[f.expr].columns)
-        return tuple(dict.fromkeys(read))
+    def intercept(self) -> bool:
+        return self.inputs.intercept
 
 
 @lru_cache(maxsize=256)
-def parse(formula: str, intercept: bool, available: tuple[str, ...]) -> Syntax:
-    """Parse ``response ~ inputs``, where ``.`` stands for the other ``available`` columns."""
-    try:
-        parsed: Any = Formula(
-            formula if intercept else f"{formula} - 1",
-            _context={"__formulaic_variables_available__": available},
-        )
-    except (FormulaicError, SyntaxError) as error:
-        reason = str(error).splitlines()[0]
-        raise DataError(f"formula is {formula!r}, which does not parse: {reason}") from None
-    response, inputs = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
-    if not isinstance(response, SimpleFormula) or not isinstance(inputs, SimpleFormula):
+def parse(
+    formula: str, intercept: bool, dot: tuple[str, ...], aside: tuple[str, ...] = ()
+) -> Syntax:
+    """Parse ``response ~ inputs``. See :func:`parse_side` for the other arguments."""
+    pieces = list(_pieces(formula))
+    if pieces.count("~") != 1:
         raise DataError(f"formula is {formula!r}: it must have the form 'y ~ x1 + x2'.")
-    factors = {f.expr: _factor(f) for term in (*response, *inputs) for f in term.factors}
-    return Syntax(response, inputs, factors, any(term == "1" for term in inputs))
+    left, right = pieces[: pieces.index("~")], pieces[pieces.index("~") + 1 :]
+    response = _side(formula, left, (), (), implied=False)
+    if any(isinstance(piece, str) and piece not in "():" for piece in left):
+        fault = f"The left side of {formula!r} must be one column. {_ARITHMETIC}"
+        response = response._replace(faults=(fault,))
+    return Syntax(response, _side(formula, right + ([] if intercept else ["-", "1"]), dot, aside))
 
 
-def _factor(factor: Any) -> Factor:
-    if factor.eval_method.value != "python":
-        return Factor((factor.expr,) if factor.eval_method.value == "lookup" else ())
-    aliases: dict[str, str] = {}
-    tree = ast.parse(sanitize_variable_names(factor.expr, {}, aliases), mode="eval")
-    columns = tuple(aliases.get(name, name) for name in _names(tree, factor.expr))
-    match tree.body:
-        case ast.Call(func=ast.Name(id="C"), args=[ast.Name(), *_]):
-            return Factor(columns, columns[0])
-        case ast.Call(func=ast.Name(id="poly" | "bs" | "cc" | "cr"), args=args, keywords=keywords):
-            sizes = [*args[1:2], *(k.value for k in keywords if k.arg in ("degree", "df"))]
-            given = [size.value for size in sizes if isinstance(size, ast.Constant)]
-            return Factor(columns, width=max([1, *(n for n in given if isinstance(n, int))]))
-    return Factor(columns)
+def parse_side(text: str, dot: tuple[str, ...] = (), aside: tuple[str, ...] = ()) -> Side:
+    """Parse a one-sided formula such as ``1 + x``.
+
+    A ``.`` stands for the columns ``dot``. It leaves out those of ``aside``, but to remove one of
+    them again with ``-`` is no fault.
+    """
+    return _side(text, list(_pieces(text)), dot, aside)
 
 
-def _names(node: ast.AST, text: str) -> list[str]:
-    """The columns that an expression reads. Anything but arithmetic and transforms is refused."""
-    match node:
-        case ast.Name(id=name) if name not in ("np", "Treatment", "Sum", "Helmert", "Diff", "Poly"):
-            return [name]
-        case ast.Name() | ast.Attribute() if ast.unparse(node) in TRANSFORMS:
-            return []
-        case ast.Call() if ast.unparse(node.func) in TRANSFORMS and all(
-            (keyword.arg or "_")[0] != "_" for keyword in node.keywords
-        ):
-            children = [*node.args, *(keyword.value for keyword in node.keywords)]
-        case _ if isinstance(node, _ARITHMETIC):
-            children = list(ast.iter_child_nodes(node))  # type: ignore[arg-type]
-        case _:
-            raise DataError(
-                f"The formula's {text!r} uses {ast.unparse(node)!r}, which is not a known "
-                f"transform. Compute it as a column first, or use {', '.join(sorted(TRANSFORMS))}."
-            )
-    return [name for child in children for name in _names(child, text)]
+def _pieces(formula: str) -> Iterator[Expression | str]:
+    """The factors of a formula, and the signs and numbers between them."""
+    tokens, start = _TOKEN.findall(formula), 0
+    while start < len(tokens):
+        token, stop = tokens[start], start + 1
+        if token == "{":
+            stop = _past_bracket(formula, tokens, start)
+            yield expressions.expression(tokens[start + 1 : stop - 1])
+        elif expressions.is_name(token) and tokens[stop : stop + 1] == ["("]:
+            stop = _past_bracket(formula, tokens, stop)
+            yield expressions.expression(tokens[start:stop])
+        elif expressions.is_name(token):
+            yield expressions.column(expressions.unquoted(token))
+        elif not token.isspace():
+            yield token
+        start = stop
+
+
+def _past_bracket(formula: str, tokens: list[str], start: int) -> int:
+    depth = 0
+    for at in range(start, len(tokens)):
+        depth += (tokens[at] in ("(", "{")) - (tokens[at] in (")", "}"))
+        if not depth:
+            return at + 1
+    raise DataError(f"formula is {formula!r}, which does not parse: close its {tokens[start]}.")
+
+
+def _side(
+    formula: str,
+    pieces: list[Expression | str],
+    dot: tuple[str, ...],
+    aside: tuple[str, ...],
+    implied: bool = True,
+) -> Side:
+    """``implied`` is whether there is an intercept unless the text removes it."""
+    others = [expressions.column(name) for name in dot] if "." in pieces else []
+    written = [piece for piece in pieces if isinstance(piece, Expression)]
+    safe = {factor: f"f{i}" for i, factor in enumerate(dict.fromkeys(written + others))}
+    factors = {name: factor for factor, name in safe.items()}
+    text = " ".join(piece if isinstance(piece, str) else safe[piece] for piece in pieces)
+
+    def restored(message: str) -> str:
+        return re.sub(r"\bf\d+\b", lambda name: factors[name[0]].text, message)
+
+    # This key is how Formulaic is told what a dot stands for.
+    context = {
+        "__formulaic_variables_available__": [safe[factor] for factor in others],
+        "__formulaic_variables_used_lhs__": [],
+    }
+    parser = DefaultFormulaParser(include_intercept=implied, feature_flags=set())  # type: ignore[arg-type]
+    try:
+        if "~" in pieces or not (pieces or implied):
+            raise SyntaxError("it must have the form 'y ~ x1 + x2'.")
+        terms = sorted(parser.get_terms(text, context=context).root, key=lambda term: term.degree)
+        spare = {name for factor, name in safe.items() if "." in pieces and factor.column in aside}
+        lost = list(_lost_terms(parser.get_ast(text, context=context), context, spare))
+    except (FormulaicError, SyntaxError, TypeError, StopIteration) as error:
+        reason = restored(str(error).partition("\n")[0])
+        raise DataError(
+            f"formula is {formula!r}, which does not parse: {reason} {_ARITHMETIC}"
+        ) from None
+    used = {f.expr: factors[f.expr] for term in terms for f in term.factors if f.expr in factors}
+    faults = [f"In {formula!r}, {restored(fault)}." for fault in lost]
+    faults += [fault for factor in written for fault in expressions.faults(factor)]
+    return Side(tuple(terms), used, tuple(faults))
+
+
+def _lost_terms(
+    tree: ASTNode | Token | None, context: dict[str, list[str]], spare: set[str]
+) -> Iterator[str]:
+    """Each place where a sign that looks like arithmetic has no effect on the terms."""
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        if not isinstance(node, ASTNode):
+            continue
+        pending.extend(node.args)
+        sign = node.operator.symbol
+        if sign in ("+", "."):
+            continue
+        *first, right = [list(part.to_terms(context=context)) for part in node.args]
+        left = first[0] if first else []
+        if sign == "-":
+            absent = [term for term in right if term not in left and str(term) not in {"1", *spare}]
+            if absent and len(absent) == len(right):
+                yield (
+                    f"- removes a term, and there is no term {absent[0]} before it. For a "
+                    f"difference write I(x - {absent[0]}), as a power is written I(x**2)"
+                )
+        elif len(left) == len(right) == 1:
+            if sign in ("**", "^"):
+                power = f"I({left[0]}**{right[0]})"
+                yield f"{sign} crosses terms, so it leaves {left[0]} as it is: write {power}"
+            elif shared := [factor for factor in left[0].factors if factor in right[0].factors]:
+                yield f"{shared[0]} crossed with itself stays as it is: write I({shared[0]}**2)"
