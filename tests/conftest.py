@@ -63,3 +63,4 @@ def threads(monkeypatch):
     """Three threads, even for small inputs."""
     monkeypatch.setattr("conjugant.core.threads.CELLS_PER_THREAD", 100)
     monkeypatch.setattr("conjugant.core.threads.cores", lambda: 3)
+    monkeypatch.setattr("conjugant.core.threads.is_alone", lambda: True)  # xdist has a thread

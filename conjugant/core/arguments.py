@@ -31,7 +31,7 @@ def refuse(name: str, position: Sequence[object] | Array, value: object, rule: s
 
 def require(ok: Array | np.bool_ | bool, values: Numbers, name: str, rule: str) -> None:
     """Refuse the first of ``values`` at which ``ok`` is false."""
-    if np.count_nonzero(ok) < np.size(ok):
+    if not np.all(ok):
         position = np.unravel_index(np.argmin(ok), np.shape(ok))
         raise refuse(name, position, np.broadcast_to(values, np.shape(ok))[position], rule)
 

@@ -5,6 +5,10 @@ class DataError(ValueError):
     """An argument has the wrong shape, or a value that the model does not allow."""
 
 
+class FileError(DataError, OSError):
+    """A file cannot be written where it was asked for."""
+
+
 class ImproperPosteriorError(ValueError):
     """The quantity asked for does not exist under this prior and these data."""
 

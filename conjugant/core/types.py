@@ -1,6 +1,6 @@
 """The names of types that the whole library shares."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
@@ -22,6 +22,8 @@ Data: TypeAlias = object
 Levels: TypeAlias = tuple[Hashable, ...]
 #: What to do with a row that has a missing value.
 Missing: TypeAlias = Literal["raise", "drop"]
+#: A user's function from a document to its tokens.
+Tokenizer: TypeAlias = Callable[..., Iterable[str]]
 Seed: TypeAlias = int | np.random.Generator | None
 #: One array for each site of a program.
 Sites: TypeAlias = dict[str, Array]

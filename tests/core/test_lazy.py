@@ -1,0 +1,21 @@
+import subprocess
+import sys
+
+import pytest
+
+ARVIZ_FIRST = """
+import arviz_base
+import conjugant as cj
+cj.check(cj.Coin(), [1, 0, 1], seed=0)
+
+import jax
+from numpyro.infer import MCMC, NUTS
+mcmc = MCMC(NUTS(cj.Coin()), num_warmup=10, num_samples=10, progress_bar=False)
+mcmc.run(jax.random.key(0), [1, 0, 1])
+assert arviz_base.from_numpyro(mcmc).posterior["theta"].shape == (1, 10)
+"""
+
+
+@pytest.mark.slow
+def test_numpyro_stays_whole_where_arviz_was_imported_first():
+    subprocess.run([sys.executable, "-c", ARVIZ_FIRST], check=True)
