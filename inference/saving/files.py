@@ -3,31 +3,57 @@
 import json
 import os
 import secrets
+import stat
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from conjugant.core.errors import DataError
+from conjugant.core.errors import DataError, FileError
+from conjugant.core.types import Array
 from conjugant.inference.exact import posterior_type
 from conjugant.inference.posterior import Posterior
 from conjugant.inference.saving.records import decode, encode
 from conjugant.models.base import Model
 
-FORMAT, VERSION = "conjugant posterior", 1
+FORMAT, VERSION = "conjugant posterior", 2
 MANIFEST = "manifest.json"
 
 
 def save(posterior: Posterior, path: str | os.PathLike[str]) -> None:
     """Write beside ``path`` and then rename, so that ``path`` is never half written."""
-    arrays: list[Any] = []
+    arrays: list[Array] = []
     contents = {"model": encode(posterior.model, arrays), "stats": encode(posterior.stats, arrays)}
     manifest = json.dumps({"format": FORMAT, "version": VERSION, **contents}, allow_nan=False)
-    target = Path(path).resolve()
+    try:
+        _write(Path(os.path.realpath(path)), manifest, arrays)
+    except OSError as error:
+        raise FileError(
+            f"{os.fspath(path)} cannot be written: {error.strerror or error}. "
+            "Save to another path, in a folder that exists."
+        ) from None
+
+
+def _permissions(target: Path) -> int | None:
+    """Those of the file to be replaced, if there is one. A rename would ignore them."""
+    try:
+        mode = target.stat().st_mode
+    except FileNotFoundError:
+        return None
+    if not stat.S_ISREG(mode):
+        raise OSError("it is not a regular file")
+    if not mode & 0o222 or not os.access(target, os.W_OK):
+        raise OSError("it is read-only")
+    return stat.S_IMODE(mode)
+
+
+def _write(target: Path, manifest: str, arrays: list[Array]) -> None:
+    permissions = _permissions(target)
     partial = target.with_name(f".conjugant-{secrets.token_hex(8)}.partial")
     try:
         with partial.open("xb") as file:
+            if permissions is not None:
+                partial.chmod(permissions)
             with zipfile.ZipFile(file, "w") as archive:
                 archive.writestr(zipfile.ZipInfo(MANIFEST), manifest)
                 for number, array in enumerate(arrays):
@@ -35,14 +61,12 @@ def save(posterior: Posterior, path: str | os.PathLike[str]) -> None:
                         np.lib.format.write_array(member, array, allow_pickle=False)
             file.flush()
             os.fsync(file.fileno())
-        if target.exists():
-            partial.chmod(target.stat().st_mode)
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str]) -> Posterior:
     """Read a posterior that ``post.save`` wrote. No code in the file is run.
 
     Raises
@@ -75,12 +99,16 @@ def _read(archive: zipfile.ZipFile) -> Posterior:
             "upgrade conjugant."
         )
 
-    def array(number: int) -> Any:
+    def array(number: int) -> Array:
         with archive.open(f"{number}.npy") as member:
-            return np.lib.format.read_array(member, allow_pickle=False)
+            values = np.lib.format.read_array(member, allow_pickle=False)
+            if member.read(1):  # zipfile tests the checksum only on reaching the end
+                raise ValueError(f"array {number} is longer than its header says")
+            return values
 
     model: Model = decode(manifest["model"], array)
     stats = decode(manifest["stats"], array)
     posterior = posterior_type(type(model))(model, stats)
-    posterior.n  # noqa: B018, which fails if the statistics are another model's
+    if not posterior.n >= 0:  # the statistics of another model fail here too
+        raise ValueError(f"it has {posterior.n} observations")
     return posterior

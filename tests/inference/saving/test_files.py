@@ -1,5 +1,6 @@
 import datetime
 import json
+import os
 import subprocess
 import sys
 import zipfile
@@ -91,8 +92,8 @@ def test_no_code_in_a_file_is_run(path, tmp_path):
 
 def test_a_newer_file_asks_for_an_upgrade(path):
     cj.exact(cj.Coin(), [1]).save(path)
-    rewrite(path, lambda manifest: manifest.update(version=2))
-    with pytest.raises(cj.DataError, match=r"format 2.*upgrade"):
+    rewrite(path, lambda manifest: manifest.update(version=99))
+    with pytest.raises(cj.DataError, match=r"format 99.*upgrade"):
         cj.load(path)
 
 
@@ -159,3 +160,50 @@ def test_a_zone_with_no_name_is_refused_and_the_old_file_stays(path):
     with pytest.raises(cj.DataError, match="has no name"):
         cj.exact(cj.Die(), [pd.Timestamp("2021", tz=nameless)]).save(path)
     assert cj.load(path).n == 1
+
+
+@pytest.mark.filterwarnings("ignore")  # NumPy warns of some damaged headers
+def test_no_flipped_bit_in_a_large_arrays_header_goes_unseen(path, rng):
+    cj.exact(cj.LinearRegression(), rng.normal(size=(80, 40)), rng.normal(size=80)).save(path)
+    whole = path.read_bytes()
+    with zipfile.ZipFile(path) as archive:
+        largest = max(archive.infolist(), key=lambda member: member.file_size)
+    start = whole.index(b"\x93NUMPY", largest.header_offset)
+    for byte in range(start + 6, start + 76):
+        for bit in range(8):
+            damaged = bytearray(whole)
+            damaged[byte] ^= 1 << bit
+            path.write_bytes(damaged)
+            with pytest.raises(cj.DataError, match="damaged"):
+                cj.load(path)
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda path: path.touch(0o444), "read-only"),
+        (os.mkfifo, "not a regular file"),
+        (os.mkdir, "not a regular file"),
+    ],
+)
+def test_only_a_writable_file_is_replaced(path, make, cause):
+    make(path)
+    before = path.stat()
+    with pytest.raises(cj.DataError, match=rf"fit\.conjugant cannot be written: it is {cause}"):
+        cj.exact(cj.Coin(), [1]).save(path)
+    assert path.stat() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_missing_folder_is_named_as_the_user_wrote_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(cj.DataError, match=r"^absent/fit cannot be written: No such") as caught:
+        cj.exact(cj.Coin(), [1]).save("absent/fit")
+    assert isinstance(caught.value, OSError)
+
+
+def test_a_replaced_file_keeps_its_permissions_and_its_links(path, tmp_path):
+    path.touch(0o600)
+    (link := tmp_path / "latest").symlink_to(path)
+    cj.exact(cj.Coin(), [1]).save(link)
+    assert (cj.load(path).n, path.stat().st_mode & 0o777, link.is_symlink()) == (1, 0o600, True)
