@@ -17,7 +17,7 @@ from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Levels, Missing
 from conjugant.models.base import Model, Program, groups, observations, of_group
 from conjugant.reading.columns import line_up
-from conjugant.reading.frames import index_of
+from conjugant.reading.frames import index_of, refuse_counts
 from conjugant.reading.labels import declare
 from conjugant.reading.states import states
 
@@ -98,6 +98,7 @@ class Die(Model):
         size: int | None = None,
     ) -> Rolls:
         """Read the label of each roll. For a table of counts, pass the counts as ``weights``."""
+        refuse_counts(rolls, "rolls")
         column = None if rolls is None else states(rolls, "rolls", self.faces, "faces")
         sheet = line_up({"rolls": column}, weights=weights, by=by, missing=missing, size=size)
         faces, levels = sheet.levels("rolls") or self.faces or (), sheet.levels("by")

@@ -67,7 +67,7 @@ class NaiveBayes(Model):
     classes
         The classes, in order. By default, the labels present, sorted.
     tokenizer
-        A function from a document to its tokens. By default, scikit-learn's tokens.
+        A function from a document to its tokens. By default, its words in lower case.
     prior
         A ``NormalInverseGamma`` for Gaussian features. By default, a weak one in the data's units.
     fractional
@@ -134,6 +134,8 @@ class NaiveBayes(Model):
         Generated documents have ``length`` words, and categorical columns ``levels`` levels.
         """
         X = [X] if isinstance(X, str) else list(X) if isinstance(X, Iterator) else X
+        if frames.index_of(X) is None:  # otherwise the labels must share its index
+            frames.refuse_counts(labels, "labels")
         known = None if labels is None else columns.labels(labels, "labels", self.classes)
         tables, rows, index = () if like is None else like.tables, None, None
         blocks: tuple[Block, ...] = ()

@@ -33,3 +33,21 @@ def test_a_format_1_series_still_continues():
         pd.Series([700], [pd.Timestamp("1971")])
     )
     assert list(post.forecast(1).labels) == [pd.Timestamp("1972")]
+
+
+def test_a_format_1_text_model_splits_words_as_it_did(tmp_path):
+    post = cj.load(FOLDER / "naive-bayes-scripts.conjugant")
+    texts = ["किताब अच्छी", "खराब", "我喜欢猫", "re\u0301sume\u0301"]
+    as_released = [0.6341463414634146, 0.3023255813953488, 0.6341463414634146, 0.7520661157024794]
+    post.save(tmp_path / "again")
+    for same in (post, cj.load(tmp_path / "again"), post.update([None, None], ["bad", "good"])):
+        np.testing.assert_allclose(same.predict_proba(texts)[:, 1], as_released)
+
+
+def test_a_format_1_text_model_merges_only_with_words_that_it_would_find():
+    post = cj.load(FOLDER / "naive-bayes-scripts.conjugant")
+    merged = cj.exact(post.model, ["good café"], ["good"]).merge(post)
+    updated = post.update(["good café"], ["good"])
+    np.testing.assert_allclose(merged.predict_proba(["खराब"]), updated.predict_proba(["खराब"]))
+    with pytest.raises(cj.DataError, match=r"'खराब'.*format 1.*update"):
+        post.merge(cj.exact(post.model, ["खराब"], ["bad"]))

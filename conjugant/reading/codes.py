@@ -3,19 +3,18 @@
 Codes are of shape (rows,) and of any signed integer type, with -1 where a label is missing.
 """
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
 from conjugant.core.arguments import plain
 from conjugant.core.errors import DataError
-from conjugant.core.lazy import pa, pd
+from conjugant.core.lazy import pa, pd, pl
 from conjugant.core.threads import over_rows
-from conjugant.core.types import Array, Levels
-from conjugant.reading.arrays import as_array
-from conjugant.reading.frames import declared_levels, index_of, is_tabular
+from conjugant.core.types import Array, Data, Levels
+from conjugant.reading.arrays import as_array, as_arrow, decoded, is_missing, library_of, unwrapped
+from conjugant.reading.frames import AS_WEIGHTS, declared_levels, is_tabular
 
 #: The most labels whose codes fit a signed byte.
 BYTE = 127
@@ -27,7 +26,7 @@ EARLY_ROWS = 256
 Coded = tuple[Array, Levels]
 
 
-def positions(levels: Iterable[Any], among: Levels) -> Array:
+def positions(levels: Iterable[Hashable], among: Levels) -> Array:
     """Where each of ``levels`` stands ``among`` others, or -1."""
     place = {level: i for i, level in enumerate(among)}
     return np.array([place.get(level, -1) for level in levels], dtype=np.intp)
@@ -43,26 +42,47 @@ def recoded(codes: Array, place: Array) -> Array:
     return np.frombuffer(codes.astype(np.int8, copy=False).tobytes().translate(table), np.int8)
 
 
-def factorize(values: Any, name: str) -> Coded:
+def factorize(values: Data, name: str) -> Coded:
     """The codes, and the labels that occur. Of a pandas categorical, all of its categories."""
-    if not is_tabular(values):
-        listed = isinstance(values, list | tuple)  # NumPy would turn [1, "a"] into two strings
-        array = np.array(values, dtype=object) if listed else as_array(values, name)
-        if array.ndim > 2 or array.shape[1:] not in ((), (1,)):
-            raise DataError(f"{name} has shape {array.shape}: it must be one label for each row.")
-        return _of_array(array.reshape(-1), name)
-    if hasattr(values, "to_physical"):
+    codes, found = _of_column(values, name) if is_tabular(values) else _of_sequence(values, name)
+    # In Polars and Arrow a NaN is a value like any other, and only a null is missing.
+    present = ~pd.isna(np.fromiter(found, object, len(found)))
+    if present.all():
+        return codes, found
+    place = np.where(present, np.cumsum(present) - 1, -1)
+    return recoded(codes, place), tuple(label for label in found if not is_missing(label))
+
+
+def _of_sequence(values: Data, name: str) -> Coded:
+    values = unwrapped(values)
+    if isinstance(values, np.ma.MaskedArray):  # integers must not pass through floats
+        codes, found = _of_sequence(values.compressed(), name)
+        spread = np.full(_flat(values, name).shape, -1)
+        spread[~np.ma.getmaskarray(values).reshape(-1)] = codes
+        return spread, found
+    if not isinstance(values, list | tuple):
+        return _of_array(_flat(as_array(values, name), name), name)
+    # As objects, since NumPy would turn [1, "a"] into two strings.
+    return _of_array(_flat(np.array(values, dtype=object), name), name)
+
+
+def _flat(array: Array, name: str) -> Array:
+    if array.shape[1:] not in ((), (1,)):
+        raise DataError(f"{name} has shape {array.shape}: it must be one label for each row.")
+    return array.reshape(-1)
+
+
+def _of_column(values: Data, name: str) -> Coded:
+    if library_of(values) == "polars" and isinstance(values, pl.Series):
         return _of_polars(values, name)
-    if hasattr(values, "dictionary_encode"):
-        return _of_arrow(values, name)
-    if index_of(values) is not None and (categories := declared_levels(values)) is not None:
-        return values.array.codes, categories
-    if getattr(getattr(values, "dtype", None), "storage", None) == "pyarrow":
-        return _of_arrow(pa.array(values), name)
+    if (column := as_arrow(values)) is not None:
+        return _of_arrow(column, name)
+    if (categories := declared_levels(values)) is not None:
+        return pd.Categorical(values).codes, categories
     return _of_array(values, name)
 
 
-def _of_array(values: Any, name: str) -> Coded:
+def _of_array(values: "Array | pd.Series", name: str) -> Coded:
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind in "biu" and len(values):
         return _of_integers(np.asarray(values))
@@ -75,8 +95,8 @@ def _of_array(values: Any, name: str) -> Coded:
 
 def _of_integers(array: Array) -> Coded:
     """Integers in a short range need no hashing: each is its distance from the least."""
-    least = np.minimum.reduce(array)
-    low, size = int(least), int(np.maximum.reduce(array)) - int(least) + 1
+    least = array.min()
+    low, size = int(least), int(array.max()) - int(least) + 1
     if size > max(len(array), BYTE):
         codes, distinct = pd.factorize(array)
         return codes, tuple(distinct.tolist())
@@ -85,13 +105,12 @@ def _of_integers(array: Array) -> Coded:
         codes = codes - least.astype(codes.dtype)  # any overflow of the two casts cancels
     if size <= BYTE:
         text = codes.tobytes()
-        used: Array = [code for code in range(size) if code in text]
-        found = list(map(type(least.item()), [low + code for code in used]))
+        used = np.array([code for code in range(size) if code in text])
     else:
         marks = np.zeros(size, bool)
         marks[codes] = True
         used = np.flatnonzero(marks)
-        found = (used.astype(array.dtype) + least).tolist()
+    found = (used.astype(array.dtype) + least).tolist()
     if len(used) < size:
         place = np.full(size, -1)
         place[used] = np.arange(len(used))
@@ -99,26 +118,29 @@ def _of_integers(array: Array) -> Coded:
     return codes, tuple(found)
 
 
-def _of_polars(column: Any, name: str) -> Coded:
-    kind = str(column.dtype.base_type())
-    if kind in ("Categorical", "Enum") and len(column) and not column.null_count():
+def _of_polars(column: "pl.Series", name: str) -> Coded:
+    if column.dtype in (pl.Categorical, pl.Enum) and len(column) and not column.null_count():
         codes, used = _of_integers(column.to_physical().to_numpy())
         if codes.itemsize == 1:
             rows = map(codes.tobytes().index, range(len(used)))
             return codes, tuple(column[row] for row in rows)
     # The stream keeps Polars' own layout of strings, which to_arrow would copy.
-    return _of_arrow(pa.chunked_array(column) if kind == "String" else column.to_arrow(), name)
+    chunks = column if column.dtype == pl.String else [column.to_arrow()]
+    return _of_arrow(pa.chunked_array(chunks), name)
 
 
-def _of_arrow(column: Any, name: str) -> Coded:
-    column = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
-    if not len(column):
-        return np.zeros(0, np.intp), ()
+def _of_arrow(column: "pa.ChunkedArray", name: str) -> Coded:
+    if column.null_count == len(column):
+        return np.full(len(column), -1), ()
+    if pa.types.is_nested(column.type):
+        raise DataError(
+            f"{name} must be one label for each row, such as a string. For a table of counts, "
+            f"{AS_WEIGHTS}."
+        )
     strings = pa.string(), pa.large_string(), pa.string_view()
-    if pa.types.is_dictionary(column.type):
-        if column.type.value_type in strings:
-            return _joined([_of_dictionary(chunk, name) for chunk in column.chunks if len(chunk)])
-        column = column.cast(column.type.value_type)
+    if pa.types.is_dictionary(column.type) and column.type.value_type in strings:
+        return _joined([_of_dictionary(chunk, name) for chunk in column.chunks if len(chunk)])
+    column = decoded(column)
     if column.type in strings:
         return _of_strings(column)
     if (pa.types.is_integer(column.type) or column.type == pa.bool_()) and not column.null_count:
@@ -126,12 +148,10 @@ def _of_arrow(column: Any, name: str) -> Coded:
     return _of_array(pd.arrays.ArrowExtensionArray(column), name)
 
 
-def _of_strings(column: Any) -> Coded:
+def _of_strings(column: "pa.ChunkedArray") -> Coded:
     """Every thread meets the early labels first, in order, so its codes seldom change again."""
-    early: Any = ()
-    if len(column) > 2 * EARLY_ROWS:
-        early = column[:EARLY_ROWS].dictionary_encode().chunks[-1].dictionary
-    lead = pa.array(sorted(label.as_py() for label in early), column.type)
+    early = column[:EARLY_ROWS].dictionary_encode().chunks[-1].dictionary
+    lead = pa.array(sorted(early.to_pylist()), column.type)
 
     def work(start: int, stop: int) -> Coded:
         coded = pa.chunked_array([lead, *column[start:stop].chunks]).dictionary_encode()
@@ -143,19 +163,18 @@ def _of_strings(column: Any) -> Coded:
     return _joined(over_rows(work, len(column), STRING_CELLS * len(column)))
 
 
-def _indices(coded: Any) -> Array:
+def _indices(coded: "pa.DictionaryArray") -> Array:
     indices = coded.indices
     return (indices.cast(pa.int64()).fill_null(-1) if indices.null_count else indices).to_numpy()
 
 
-def _of_dictionary(coded: Any, name: str) -> Coded:
+def _of_dictionary(coded: "pa.DictionaryArray", name: str) -> Coded:
     """A dictionary may list labels that no row has, and may list one twice."""
     codes, used = _of_integers(_indices(coded))
     entries = coded.dictionary
     entries = entries.cast(pa.large_string()) if entries.type == pa.string_view() else entries
-    place, found = _of_arrow(
-        entries.take(pa.array(used, pa.int64(), mask=np.array(used) < 0)), name
-    )
+    labels = entries.take(pa.array(used, pa.int64(), mask=np.array(used) < 0))
+    place, found = _of_arrow(pa.chunked_array([labels]), name)
     return recoded(codes, place), found
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
-from typing import Any, Self
+from functools import reduce
+from typing import Self
 
 import numpy as np
 
@@ -11,10 +11,13 @@ from conjugant.core.arguments import refuse, whole
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import sparse
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Levels, Missing
+from conjugant.core.types import Array, Data, Levels, Missing
 from conjugant.reading import frames
-from conjugant.reading.arrays import all_finite, floats, is_sparse, is_traced, numbers, some
+from conjugant.reading.arrays import all_finite, floats, is_sparse, is_traced, numbers
 from conjugant.reading.labels import encode
+
+#: The rule that a missing value breaks.
+PRESENT = "not be missing; pass missing='drop' to skip such rows"
 
 
 @dataclass(slots=True)
@@ -39,7 +42,7 @@ class Column:
 
     name: str
     values: Array
-    source: Any = None
+    source: Data = None
     names: Levels | None = None
     levels: Levels | None = None
     declared: bool = False
@@ -55,7 +58,7 @@ class Column:
 
     def allow(self, test: Callable[[Array], Array], rule: str) -> Self:
         """Refuse the first entry that is present and fails ``test``."""
-        if not is_traced(self.values) and some(~(ok := test(self.cells))):
+        if not is_traced(self.values) and not np.all(ok := test(self.cells)):
             self.refuse_first(~ok & ~np.isnan(self.cells), rule)
         return self
 
@@ -63,11 +66,11 @@ class Column:
         """Raise for the first of ``cells`` that is marked ``bad``, if any is."""
         if not np.any(bad):
             return
-        at: Any = np.unravel_index(np.argmax(bad), bad.shape)
+        at = tuple(map(int, np.unravel_index(np.argmax(bad), bad.shape)))
         value = self.cells[at] if self.levels is None else None
         if is_sparse(self.values):
             row = np.searchsorted(self.values.indptr, at[0], side="right") - 1
-            at = row, self.values.indices[at[0]]
+            at = int(row), int(self.values.indices[at[0]])
         index = frames.index_of(self.source)
         if index is not None and str(index[at[0]]) != str(at[0]):
             rule += f" (the row's index is {index[at[0]]})"
@@ -100,18 +103,9 @@ class Column:
         return replace(self, values=np.append(np.cumsum(used) - 1, -1)[values], levels=levels)
 
 
-def _one_column(values: Any, name: str) -> Any:
-    frame = frames.as_frame(values, name)
-    if frame is None:
-        return values
-    if frame.shape[1] != 1:
-        raise DataError(f"{name} has {frame.shape[1]} columns: it must be a single column.")
-    return frames.column_of(frame, frame.columns[0])
-
-
-def vector(values: Any, name: str, *, gaps: bool = False) -> Column:
+def vector(values: Data, name: str, *, gaps: bool = False) -> Column:
     """One float64 for each row, from a list, a column or a single number."""
-    values = _one_column(values, name)
+    values = frames.one_column(values, name)
     array = floats(values, name)
     if array.shape[1:] not in ((), (1,)):
         raise DataError(
@@ -121,25 +115,31 @@ def vector(values: Any, name: str, *, gaps: bool = False) -> Column:
     return Column(name, array.reshape(-1), values, gaps=gaps)
 
 
-def bits(values: Any, name: str, rule: str) -> Column:
+def bits(values: Data, name: str, rule: str) -> Column:
     """A 0 or a 1 for each row. An array of booleans or integers stays as it is, which is quick."""
-    if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind in "biu":
-        array = numbers(values, name)
-        plain = isinstance(array, np.ndarray) and array.ndim == 1 and array.dtype.kind != "f"
-        if plain and 0 <= np.bitwise_or.reduce(array) <= 1:
+    frames.refuse_counts(values, name)
+    kind = getattr(values, "dtype", None)
+    if isinstance(kind, np.dtype) and kind.kind in "biu" and not is_traced(values):
+        array = numbers(values, name)  # a mask turns it into floats
+        if array.ndim == 1 and array.dtype.kind != "f" and 0 <= np.bitwise_or.reduce(array) <= 1:
             return Column(name, array, values)
     return vector(values, name).allow(lambda x: (x == 0) | (x == 1), rule)
 
 
-def counts(values: Any, name: str) -> Column:
+def counts(values: Data, name: str) -> Column:
     """One whole number, zero or more, for each row."""
     return vector(values, name).allow(
         lambda x: (x >= 0) & (x == np.floor(x)), "be a whole number, at least 0"
     )
 
 
+def frequencies(weights: Data) -> Column:
+    """How many times each row counts."""
+    return vector(weights, "weights").allow(lambda w: w >= 0, "be at least 0")
+
+
 def matrix(
-    values: Any,
+    values: Data,
     name: str,
     *,
     names: Levels | None = None,
@@ -164,9 +164,9 @@ def matrix(
             array.sum_duplicates()
     else:
         array = numbers(values, name)
-        if frames.is_tabular(values) and getattr(values, "name", None):
-            names = (values.name,) if names is None else names
-            frames.require_columns((values.name,), names, name)
+        if frames.is_tabular(values) and (title := getattr(values, "name", None)):
+            names = (title,) if names is None else names
+            frames.require_columns((title,), names, name)
     if array.ndim < 2:
         array = array.reshape(-1, 1) if array.size or not width else array.reshape(0, width)
     if array.ndim > 2 or width not in (None, array.shape[1]):
@@ -176,7 +176,7 @@ def matrix(
 
 
 def labels(
-    values: Any,
+    values: Data,
     name: str,
     levels: Levels | None = None,
     *,
@@ -184,7 +184,7 @@ def labels(
     narrow: bool = False,
 ) -> Column:
     """One label for each row, as codes into the declared ``levels`` or into those found."""
-    values = _one_column(values, name)
+    values = frames.one_column(values, name)
     codes, levels, declared = encode(values, name, levels, narrow=narrow)
     return Column(name, codes, values, levels=levels, declared=declared, gaps=gaps)
 
@@ -196,7 +196,7 @@ class Sheet:
     columns: dict[str, Column]
     weights: Array
 
-    def values(self, key: str) -> Array:
+    def values(self, key: str) -> Array | None:
         """The values of a column, or None if it was not given."""
         return self.columns[key].values if key in self.columns else None
 
@@ -207,8 +207,8 @@ class Sheet:
 def line_up(
     columns: dict[str, Column | None],
     *,
-    weights: Any = None,
-    by: Any = None,
+    weights: Data = None,
+    by: Data = None,
     missing: Missing = "raise",
     size: int | None = None,
     learning: bool = False,
@@ -220,13 +220,12 @@ def line_up(
     argument fixes it. Rows of weight 0 go if anything is learnt from the rows present: levels,
     or, with ``learning``, something of the caller's.
     """
-    if missing not in ("raise", "drop"):
-        raise refuse("missing", (), missing, "be 'raise' or 'drop'")
+    require_policy(missing)
     given = {key: column for key, column in columns.items() if column is not None}
     if by is not None:
         given["by"] = labels(by, "by")
     if weights is not None:
-        given["weights"] = vector(weights, "weights").allow(lambda w: w >= 0, "be at least 0")
+        given["weights"] = frequencies(weights)
     listed = list(given.values())
     rows = _common_length(listed, size)
     keep = _complete_rows(listed, missing)
@@ -238,7 +237,11 @@ def line_up(
     return Sheet(given, unit_weights(rows) if weights is None else given.pop("weights").values)
 
 
-@lru_cache(maxsize=64)
+def require_policy(missing: object) -> None:
+    if missing not in ("raise", "drop"):
+        raise refuse("missing", (), missing, "be 'raise' or 'drop'")
+
+
 def unit_weights(rows: int) -> Array:
     """Weights of 1 that take no memory."""
     return np.broadcast_to(1.0, rows)
@@ -257,8 +260,6 @@ def _common_length(columns: list[Column], size: int | None) -> int:
     first, rows = columns[0], columns[0].values.shape[0]
     if size not in (None, rows):
         raise DataError(f"size is {size}, but {first.name} has {rows} rows: leave size out.")
-    if len(columns) == 1:
-        return rows
     for column in columns[1:]:
         if column.values.shape[0] != rows:
             raise DataError(
@@ -284,7 +285,7 @@ def _complete_rows(columns: list[Column], missing: Missing) -> Array | None:
     if not holes:
         return None
     width = sum(int(np.prod(column.values.shape[1:])) for column in columns)
-    blank = sum(column.per_row(absent) for column, absent in holes) == width
+    blank = np.equal(sum(column.per_row(absent) for column, absent in holes), width)
     if np.any(blank):  # and so must be the columns that the model does not read
         sources = {id(c.source): c.source for c in columns if frames.is_tabular(c.source)}
         whole_frames = [f for s in sources.values() if (f := frames.as_frame(s, "")) is not None]
@@ -295,5 +296,5 @@ def _complete_rows(columns: list[Column], missing: Missing) -> Array | None:
         return reduce(np.logical_and, (c.per_row(absent) == 0 for c, absent in holes), ~blank)
     for column, absent in holes:
         unexcused = absent if is_sparse(column.values) else (absent.T & ~blank).T
-        column.refuse_first(unexcused, "not be missing; pass missing='drop' to skip such rows")
+        column.refuse_first(unexcused, PRESENT)
     return ~blank

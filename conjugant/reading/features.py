@@ -1,18 +1,18 @@
 """The features of naive Bayes, read into blocks that are each of one kind."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any, Self
+from itertools import filterfalse, islice
+from typing import Protocol, Self, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
 from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError
-from conjugant.core.lazy import pd
-from conjugant.core.types import Array, Levels, Missing
+from conjugant.core.lazy import pa
+from conjugant.core.types import Array, Data, Levels, Matrix, Missing, Tokenizer
 from conjugant.reading import frames
-from conjugant.reading.arrays import as_array, is_quantity, is_sparse
+from conjugant.reading.arrays import as_array, as_list, is_missing, is_quantity, is_sparse
 from conjugant.reading.columns import Column, labels, matrix
 from conjugant.reading.states import discrete
 
@@ -20,6 +20,8 @@ CHUNK_CELLS = 2**16
 KINDS = ("bernoulli", "multinomial", "categorical", "gaussian")
 #: The kinds that can be made from raw text.
 COUNTED = KINDS[:2]
+#: The names of columns or levels, or an Arrow array of words. None for an array's columns.
+FeatureNames: TypeAlias = "Levels | pa.Array | None"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +33,6 @@ class Block:
     values
         A dense or sparse matrix (rows, width), with NaN where missing; or a categorical column's
         codes (rows,), with -1 where missing. None where they are to be generated.
-    names
-        The names of the columns or levels, or an Arrow array of words. None for an array's columns.
     column
         The column of X that a text or the codes came from.
     complete
@@ -41,16 +41,19 @@ class Block:
         For a text, which rows have a document.
     declared
         Whether levels stay even if they have no rows.
+    whole_words
+        For a text, whether it was split by today's default rule and not by that of format 1.
     """
 
     kind: str
-    values: Array
+    values: Matrix
     width: int
-    names: Any = None
+    names: FeatureNames = None
     column: Hashable = None
     complete: bool = True
     present: Array | None = None
     declared: bool = False
+    whole_words: bool = False
 
     def absent(self) -> Array:
         """Which rows have nothing at all."""
@@ -60,7 +63,7 @@ class Block:
             return self.values < 0
         if self.complete or is_sparse(self.values):
             return np.zeros(self.values.shape[0], dtype=bool)
-        return np.isnan(self.values).all(axis=1)
+        return np.asarray(np.isnan(self.values).all(axis=1))
 
     def take(self, rows: Array) -> Self:
         """Some rows, without the words and undeclared levels that only the others had."""
@@ -78,34 +81,63 @@ class Block:
         return replace(self, values=values[:, used], width=len(used), names=names, present=present)
 
 
-def is_vocabulary(names: Any) -> bool:
+class Fitted(Protocol):
+    """What an earlier fit knows of one block."""
+
+    @property
+    def column(self) -> Hashable: ...
+    @property
+    def names(self) -> FeatureNames: ...
+    @property
+    def width(self) -> int: ...
+    @property
+    def whole_words(self) -> bool: ...
+
+
+class Settings(Protocol):
+    """What the model says about its features."""
+
+    @property
+    def features(self) -> str | Mapping[Hashable, str]: ...
+    @property
+    def tokenizer(self) -> Tokenizer | None: ...
+    @property
+    def fractional(self) -> bool: ...
+
+
+def is_vocabulary(names: FeatureNames) -> TypeGuard["pa.Array"]:
     """Whether the names of features are the words of a text."""
     return names is not None and not isinstance(names, tuple)
 
 
-def read_blocks(X: Any, model: Any, known: tuple[Any, ...], missing: Missing) -> tuple[Block, ...]:
-    """The blocks of ``X``, with the columns of the tables ``known`` from an earlier fit."""
-    frame, features, tokenizer = frames.as_frame(X, "X"), model.features, model.tokenizer
+def read_blocks(
+    X: Data, model: Settings, known: Sequence[Fitted], missing: Missing
+) -> tuple[Block, ...]:
+    """The blocks of ``X``, with the columns of the blocks ``known`` from an earlier fit."""
+    frame, features = frames.as_frame(X, "X"), model.features
     if features == "categorical" or isinstance(features, Mapping):
         return tuple(_by_column(X, frame, model, known, missing))
-    first: Any = known[0] if known else None
-    names, width = (first.names, first.width) if first else (None, None)
+    names, width = (known[0].names, known[0].width) if known else (None, None)
     if features in COUNTED:
-        column, documents = _only_column(X, frame, first.column if is_vocabulary(names) else None)
-        if documents is not None and (tokenizer or is_vocabulary(names) or _is_text(documents)):
-            return (_text(features, documents, column, tokenizer),)
-        if tokenizer or is_vocabulary(names):
+        text = known[0] if is_vocabulary(names) else None
+        column, documents = _only_column(X, frame, text.column if text else None)
+        if documents is not None and (model.tokenizer or text or _is_text(documents)):
+            return (_text(features, documents, column, model.tokenizer, text),)
+        if model.tokenizer or text:
             raise DataError("X must be text for this model: a list, or one column, of documents.")
-    return (_numeric(features, matrix(X, "X", names=names, width=width), missing, model),)
+    numbers = matrix(X, "X", names=names, width=width)
+    return (_numeric(features, numbers, missing, model.fractional),)
 
 
-def holds_text(X: Any) -> bool:
+def holds_text(X: Data) -> bool:
     """Whether X is a list, or one column, of documents."""
     documents = None if is_sparse(X) else _only_column(X, frames.as_frame(X, "X"), None)[1]
     return documents is not None and _is_text(documents)
 
 
-def _only_column(X: Any, frame: Any, wanted: Hashable) -> tuple[Hashable, Any]:
+def _only_column(
+    X: Data, frame: "frames.Frame | None", wanted: Hashable
+) -> tuple[Hashable, Iterable[Data] | None]:
     """The name and contents of the column of X that could be text, if there is one."""
     if frame is not None:
         if frame.shape[1] == 1:
@@ -116,45 +148,54 @@ def _only_column(X: Any, frame: Any, wanted: Hashable) -> tuple[Hashable, Any]:
         return wanted, frames.column_of(frame, wanted)
     if isinstance(X, np.ndarray):
         return None, X.reshape(-1) if X.shape[1:] in ((), (1,)) else None
-    listed = isinstance(X, list | tuple) or frames.is_tabular(X)
-    return getattr(X, "name", None) or None, X if listed else None
+    if isinstance(X, list | tuple) or frames.is_tabular(X):
+        return getattr(X, "name", None) or None, cast(Iterable[Data], X)
+    return None, None
 
 
-def _is_text(column: Any) -> bool:
+def _is_text(column: Iterable[Data]) -> bool:
     """Whether a column holds documents, and not numbers that a stray cell turned into strings."""
     if getattr(getattr(column, "dtype", None), "kind", "O") in "biuf":
         return False
-    cells = (cell.as_py() if hasattr(cell, "as_py") else cell for cell in column)
-    sample = list(islice((cell for cell in cells if pd.isna(cell) is not True), 20))
+    cells = (as_list([cell])[0] for cell in column)
+    sample = list(islice(filterfalse(is_missing, cells), 20))
     if not sample:
         return "str" in str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
     numbers = sum(isinstance(cell, str) and is_quantity(cell) for cell in sample)
-    return isinstance(sample[0], str) and not 2 * numbers > len(sample) > 1
+    mostly_numbers = len(sample) > 1 and 2 * numbers > len(sample)
+    return isinstance(sample[0], str) and not mostly_numbers
 
 
 def _called(column: Hashable) -> str:
     return "X" if column is None else f"X[{column!r}]"
 
 
-def _text(kind: str, documents: Any, column: Hashable, tokenizer: Any) -> Block:
+def _text(
+    kind: str,
+    documents: Iterable[Data],
+    column: Hashable,
+    tokenizer: Tokenizer | None,
+    known: Fitted | None,
+) -> Block:
     from conjugant.reading.text.documents import count_words  # Arrow is slow to import
 
-    counts, words, present = count_words(documents, _called(column), tokenizer)
+    whole = known is None or known.whole_words
+    counts, words, present = count_words(documents, _called(column), tokenizer, whole)
     if kind == "bernoulli":
         counts.data[:] = 1
-    return Block(kind, counts, len(words), words, column, present=present)
+    return Block(kind, counts, len(words), words, column, present=present, whole_words=whole)
 
 
-def _numeric(kind: str, column: Column, missing: Missing, model: Any) -> Block:
+def _numeric(kind: str, column: Column, missing: Missing, fractional: bool) -> Block:
     values, absent = column.values, None
-    if kind == "gaussian" or not _plainly_valid(column.cells, kind, model.fractional):
+    if kind == "gaussian" or not _plainly_valid(column.cells, kind, fractional):
         absent = column.absent()
         if kind == "bernoulli":
             column.allow(lambda x: (x == 0) | (x == 1), "be 0 or 1; for counts, pass X > 0")
         elif kind == "multinomial":
             column.allow(lambda x: x >= 0, "be a count, at least 0")
             rule = "be a whole number; for weighted counts such as tf-idf, pass fractional=True"
-            column.allow(lambda x: model.fractional | (x == np.floor(x)), rule)
+            column.allow(lambda x: fractional | (x == np.floor(x)), rule)
     block = Block(kind, values, values.shape[1], column.names, complete=absent is None)
     if kind != "multinomial" or absent is None:
         return block
@@ -189,21 +230,26 @@ def _plainly_valid(cells: Array, kind: str, fractional: bool) -> bool:
 
 
 def _by_column(
-    X: Any, frame: Any, model: Any, known: tuple[Any, ...], missing: Missing
+    X: Data,
+    frame: "frames.Frame | None",
+    model: Settings,
+    known: Sequence[Fitted],
+    missing: Missing,
 ) -> Iterator[Block]:
-    features, mixed = model.features, isinstance(model.features, Mapping)
-    wanted = tuple(features) if mixed else tuple(table.column for table in known) or None
-    columns = _columns(X, frame, wanted, exactly=not mixed)
-    texts = {table.column for table in known if is_vocabulary(table.names)}
+    """Categorical features, or those whose kind the model gives for each column."""
+    kinds = model.features if isinstance(model.features, Mapping) else {}
+    wanted = tuple(kinds) or tuple(table.column for table in known)
+    columns = _columns(X, frame, wanted, exactly=not kinds)
+    texts = {table.column: table for table in known if is_vocabulary(table.names)}
     numeric: dict[str, list[Hashable]] = {}
     for name, values in columns.items():
-        kind = features[name] if mixed else features
+        kind = kinds.get(name, "categorical")
         if kind == "categorical":
             codes = discrete(labels(values, _called(name)), "or make the column categorical")
             levels = codes.levels or ()
             yield Block(kind, codes.values, len(levels), levels, name, declared=codes.declared)
         elif kind in COUNTED and (name in texts or _is_text(values)):
-            yield _text(kind, values, name, model.tokenizer)
+            yield _text(kind, values, name, model.tokenizer, texts.get(name))
         else:
             numeric.setdefault(kind, []).append(name)
     for kind, names in numeric.items():
@@ -211,16 +257,18 @@ def _by_column(
             source = frame.to_native()
         else:
             source = {name: as_array(columns[name], "X") for name in names}
-        yield _numeric(kind, matrix(source, "X", names=tuple(names)), missing, model)
+        yield _numeric(kind, matrix(source, "X", names=tuple(names)), missing, model.fractional)
 
 
-def _columns(X: Any, frame: Any, wanted: Levels | None, exactly: bool) -> dict[Hashable, Any]:
-    """Columns by name. Where X has no such names, by position or else in order."""
-    by_position = wanted is not None and all(type(name) is int for name in wanted)
+def _columns(
+    X: Data, frame: "frames.Frame | None", wanted: Levels, exactly: bool
+) -> "dict[Hashable, Array | frames.Series]":
+    """The ``wanted`` columns, or all. Where X has no such names, by position or else in order."""
+    by_position = bool(wanted) and all(type(name) is int for name in wanted)
     if frame is not None:
         names = tuple(frame.columns)
-        if not by_position or set(wanted or ()) <= set(names):
-            frames.require_columns(names, wanted or (), "X")
+        if not by_position or set(wanted) <= set(names):
+            frames.require_columns(names, wanted, "X")
             return {name: frames.column_of(frame, name) for name in wanted or names}
         found = [frames.column_of(frame, name) for name in names]
     elif is_sparse(X):
@@ -233,12 +281,13 @@ def _columns(X: Any, frame: Any, wanted: Levels | None, exactly: bool) -> dict[H
             array = np.array(X, dtype=object)  # or numbers and gaps would turn into strings
         if array.ndim > 2:
             raise DataError(f"X has shape {array.shape}: it must have shape (rows, columns).")
-        flat = [array.reshape(-1)] * (1 if array.size else len(wanted or (0,)))
+        flat = [array.reshape(-1)] * (1 if array.size else max(len(wanted), 1))
         found = list(array.T) if array.ndim == 2 else flat
-    if wanted is None:
-        return dict(enumerate(found))
-    if by_position and not exactly and set(wanted) <= set(range(len(found))):
-        return {name: found[name] for name in wanted}  # type: ignore[call-overload]
+    numbered: dict[Hashable, Array | frames.Series] = dict(enumerate(found))
+    if not wanted:
+        return numbered
+    if by_position and not exactly and set(wanted) <= set(numbered):
+        return {name: numbered[name] for name in wanted}
     if len(found) != len(wanted):
         raise DataError(
             f"X has {len(found)} columns: it must have the {len(wanted)} columns {listing(wanted)}."

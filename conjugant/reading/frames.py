@@ -1,57 +1,72 @@
 """pandas, Polars and Arrow objects, seen through Narwhals."""
 
-import sys
-from collections.abc import Mapping
-from functools import lru_cache
-from typing import Any
+from collections.abc import Hashable, Mapping
+from typing import TypeAlias
 
 import numpy as np
 
 from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError
-from conjugant.core.lazy import nw, pd
-from conjugant.core.types import Array, Levels
-from conjugant.reading.arrays import is_sparse, numbers, require_in_memory
+from conjugant.core.lazy import nw, pa, pd, pl
+from conjugant.core.types import Array, Data, Levels
+from conjugant.reading.arrays import (
+    as_array,
+    is_blank,
+    is_sparse,
+    library_of,
+    numbers,
+    require_in_memory,
+    unwrapped,
+)
+
+Frame: TypeAlias = "nw.DataFrame"
+#: One column of a frame, in its own library's type.
+Series: TypeAlias = "pd.Series | pa.ChunkedArray"
+
+#: The remedy for a table of counts that is given in place of observations.
+AS_WEIGHTS = "pass the values that were counted as the data, and their counts as weights="
 
 
-def _library(values: Any) -> str:
-    kind: Any = type(values)
-    return _library_of(kind)
-
-
-@lru_cache(maxsize=256)
-def _library_of(cls: Any) -> str:
-    return next(
-        (
-            library
-            for kind in cls.__mro__
-            if (library := kind.__module__.partition(".")[0]) in ("pandas", "polars", "pyarrow")
-        ),
-        "",
-    )
-
-
-def is_tabular(values: Any) -> bool:
+def is_tabular(values: Data) -> bool:
     """Whether ``values`` is a frame, a dict of columns, or a column of a frame library."""
-    if type(values) is np.ndarray:
-        return False
-    return (isinstance(values, Mapping) and not is_sparse(values)) or bool(_library(values))
+    return (isinstance(values, Mapping) and not is_sparse(values)) or bool(library_of(values))
 
 
-def index_of(values: Any) -> Any:
+def index_of(values: Data) -> "pd.Index | None":
     """The index of a pandas object; None for anything else."""
-    if type(values) is np.ndarray or _library(values) != "pandas":
-        return None
-    return getattr(values, "index", None)
+    return getattr(values, "index", None) if library_of(values) == "pandas" else None
 
 
-def row_labels(values: Any, rows: int) -> Any:
+def row_labels(values: Data, rows: int) -> "pd.Index | None":
     """The index of a pandas object, if it labels ``rows`` results one to one."""
     index = index_of(values)
     return index if index is not None and len(index) == rows else None
 
 
-def require_aligned(values: Any, labels: Any, name: str) -> None:
+def refuse_counts(values: Data, name: str) -> None:
+    """Refuse what pandas' ``value_counts`` or ``size`` gives, where one label a row belongs."""
+    if library_of(values) != "pandas":
+        return
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if not isinstance(values, pd.Series) or values.dtype.kind not in "iuf":
+        return
+    index = values.index
+    named = any(level is not None for level in index.names)
+    if values.name in ("count", "proportion"):
+        counted = named or not (isinstance(index, pd.RangeIndex) and index.start == 0)
+    else:  # the sizes of groups have no name, or that of the column that was grouped
+        sizes = values.dtype.kind in "iu" and index.dtype.kind != "M" and (values > 0).all()
+        counted = named and values.name in (None, *index.names) and sizes
+    if counted and len(index) and index.is_unique:
+        raise DataError(
+            f"{name} looks like a table of counts, such as value_counts() gives. If so, "
+            f"{AS_WEIGHTS}, as in (counts.index, weights=counts). If each entry is one "
+            f"observation, give the column another name, as with .rename({name!r})."
+        )
+
+
+def require_aligned(values: Data, labels: "pd.Index | Levels | Array | None", name: str) -> None:
     """Refuse a pandas object that has some of ``labels`` in its index, but at other positions."""
     index = index_of(values)
     if index is None or labels is None or len(index) != len(labels) or index is labels:
@@ -65,26 +80,20 @@ def require_aligned(values: Any, labels: Any, name: str) -> None:
         )
 
 
-def as_frame(values: Any, name: str) -> Any:
+def as_frame(values: Data, name: str) -> "Frame | None":
     """``values`` as a Narwhals frame, or None if it is no frame."""
-    if type(values) is np.ndarray:
-        return None
     require_in_memory(values, name)
     if not is_tabular(values):
         return None
-    if isinstance(values, Mapping):
-        try:
-            values = pd.DataFrame(dict(values))
-        except ValueError as error:
-            raise DataError(f"{name} must map names to columns of one length: {error}.") from None
-    if not hasattr(type(values), "columns"):
+    native = _from_columns(values, name) if isinstance(values, Mapping) else values
+    if not hasattr(type(native), "columns"):
         return None
-    if type(values).__name__ == "RecordBatch":
-        values = sys.modules["pyarrow"].Table.from_batches([values])
+    if library_of(native) == "pyarrow":
+        native = pa.table(native)  # Narwhals takes no RecordBatch
     try:
-        frame = nw.from_native(values, pass_through=True)
+        frame = nw.from_native(native, pass_through=True)
     except nw.exceptions.DuplicateError:
-        names = list(getattr(values, "column_names", values.columns))
+        names = list(getattr(native, "column_names", None) or getattr(native, "columns", ()))
         twice = [n for n in dict.fromkeys(names) if names.count(n) > 1]
         raise DataError(
             f"{name} has several columns named {listing(twice)}: rename them."
@@ -92,6 +101,38 @@ def as_frame(values: Any, name: str) -> Any:
     if isinstance(frame, nw.LazyFrame):
         raise DataError(f"{name} is a lazy frame: call .collect() on it first.")
     return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _from_columns(columns: Mapping[Hashable, Data], name: str) -> "pd.DataFrame":
+    if columns and all(map(np.isscalar, columns.values())):
+        raise DataError(
+            f"{name} must map names to columns, but it maps them to single values. For one row, "
+            f"put each value in a list. For a table of counts, {AS_WEIGHTS}."
+        )
+    try:
+        return pd.DataFrame({key: _for_pandas(column, name) for key, column in columns.items()})
+    except ValueError as error:
+        raise DataError(f"{name} must map names to columns of one length: {error}.") from None
+
+
+def _for_pandas(column: Data, name: str) -> Data:
+    """A column in a form that pandas reads with its gaps and its declared levels."""
+    if library_of(column) not in ("polars", "pyarrow"):
+        return unwrapped(column)
+    array, levels = as_array(column, name), declared_levels(column)
+    return array if levels is None else pd.Categorical(array, levels)
+
+
+def one_column(values: Data, name: str) -> Data:
+    """The column of a frame that has only one. Anything but a frame stays as it is."""
+    frame = as_frame(values, name)
+    if frame is None:
+        return values
+    if frame.shape[1] != 1:
+        counted = frame.shape[1] == 2 and frame.columns[1] in ("count", "proportion", "len")
+        hint = f" For a table of counts, {AS_WEIGHTS}." if counted else ""
+        raise DataError(f"{name} has {frame.shape[1]} columns: it must be a single column.{hint}")
+    return column_of(frame, frame.columns[0])
 
 
 def require_columns(present: Levels, wanted: Levels, name: str) -> None:
@@ -116,12 +157,12 @@ def _misreading(present: list[str], absent: list[str]) -> str:
     return ""
 
 
-def column_of(frame: Any, column: Any) -> Any:
+def column_of(frame: Frame, column: Hashable) -> Series:
     """One column of a Narwhals frame, in its own library's type."""
     return frame.to_native()[column]
 
 
-def frame_numbers(frame: Any, columns: Levels, name: str) -> Array:
+def frame_numbers(frame: Frame, columns: Levels, name: str) -> Array:
     """The ``columns`` of a Narwhals frame as a real matrix, with NaN where a value is missing."""
     native = frame.to_native()
     if index_of(native) is not None:
@@ -134,19 +175,20 @@ def frame_numbers(frame: Any, columns: Levels, name: str) -> Array:
     return matrix
 
 
-def blank_rows(frame: Any) -> Array:
+def blank_rows(frame: Frame) -> Array:
     """Which rows of a Narwhals frame are empty in every column."""
     blank = np.ones(len(frame), dtype=bool)
-    for column in frame.iter_columns():
-        cells = column.to_numpy()[blank]
-        empty = pd.isna(cells)
-        if cells.dtype.kind in "OU":
-            empty |= np.array([isinstance(x, str) and not x.strip() for x in cells], dtype=bool)
-        blank[blank] = empty
+    for column in frame.columns:
+        cells = as_array(column_of(frame, column), str(column))[blank]
+        blank[blank] = list(map(is_blank, cells)) if cells.dtype.kind in "OU" else pd.isna(cells)
     return blank
 
 
-def declared_levels(values: Any) -> Levels | None:
+def declared_levels(values: Data) -> Levels | None:
     """The levels that a column's own type declares: a pandas categorical's or a Polars enum's."""
-    categories: Any = getattr(getattr(values, "dtype", None), "categories", None)
-    return tuple(categories.to_list()) if hasattr(categories, "to_list") else None
+    kind = getattr(values, "dtype", None)
+    if library_of(kind) == "pandas" and isinstance(kind, pd.CategoricalDtype):
+        return tuple(kind.categories.to_list())
+    if library_of(kind) == "polars" and isinstance(kind, pl.Enum):
+        return tuple(kind.categories.to_list())
+    return None

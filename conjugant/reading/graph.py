@@ -2,16 +2,16 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Set
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from conjugant.core.arguments import listing, plain, refuse
 from conjugant.core.errors import DataError
-from conjugant.core.types import Levels
+from conjugant.core.types import Data, Levels
 
 Graph: TypeAlias = dict[Hashable, Levels]
 
 
-def read_graph(parents: Any) -> Graph:
+def read_graph(parents: Data) -> Graph:
     """A user's graph, copied and checked."""
     if not isinstance(parents, Mapping) or not parents:
         example = "{'rain': [], 'wet': ['rain']}"
@@ -56,7 +56,7 @@ def ancestors(graph: Graph, nodes: Iterable[Hashable]) -> set[Hashable]:
     return found
 
 
-def require_node(graph: Graph, node: Any, name: str) -> None:
+def require_node(graph: Graph, node: object, name: str) -> None:
     if not isinstance(node, Hashable) or node not in graph:
         raise refuse(name, (), node, f"be one of the nodes, {listing(list(graph), 20)}")
 

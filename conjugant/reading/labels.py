@@ -1,15 +1,14 @@
 """Labels (classes, groups, faces, states) as integer codes into a tuple of levels."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
 
 import numpy as np
 
 from conjugant.core.arguments import listing, plain, refuse
 from conjugant.core.errors import DataError
-from conjugant.core.lazy import pd
-from conjugant.core.types import Array, Levels
+from conjugant.core.types import Array, Data, Levels
+from conjugant.reading.arrays import is_blank, is_missing
 from conjugant.reading.codes import BYTE, factorize, positions, recoded
 from conjugant.reading.frames import declared_levels
 
@@ -18,12 +17,12 @@ class UnknownLabelError(DataError):
     """A label is not among the levels that were declared or fitted."""
 
 
-def declare(levels: Iterable[Any], name: str) -> Levels:
+def declare(levels: Data, name: str) -> Levels:
     """Levels that the user lists, in the user's order."""
     if isinstance(levels, str) or not isinstance(levels, Iterable):
         raise refuse(name, (), levels, "be a list of labels")
     listed = tuple(map(plain, levels))
-    if not listed or len(set(listed)) < len(listed) or any(pd.isna(list(listed))):
+    if not listed or len(set(listed)) < len(listed) or any(map(is_missing, listed)):
         raise DataError(f"{name} is [{listing(listed)}]: it must list each label, once.")
     return listed
 
@@ -32,9 +31,9 @@ def _spelling(label: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
 
 
-def sort_levels(levels: Iterable[Any], name: str) -> Levels:
+def sort_levels(levels: Iterable[Hashable], name: str) -> Levels:
     """Levels that were found in data, sorted. Two spellings of one word are refused."""
-    found = list(levels)
+    found: list = list(levels)
     try:
         found.sort()
     except TypeError:
@@ -64,7 +63,7 @@ def union(first: Levels, second: Levels, name: str) -> Levels:
 
 
 def encode(
-    values: Any,
+    values: Data,
     name: str,
     levels: Levels | None = None,
     vet: Callable[[Array, Levels], None] | None = None,
@@ -86,21 +85,16 @@ def encode(
         vet(codes, found)
     declared = declared_levels(values) if levels is None else levels
     if declared is None:
-        numeric = getattr(getattr(values, "dtype", None), "kind", "O") in "biuf"
-        levels = sort_levels(found if numeric else _written(found), name)
+        written = (x for x in found if not isinstance(x, str) or not is_blank(x))
+        levels = sort_levels(written, name)
     else:
         levels = declared
     if found != levels:
         place = positions(found, levels)
-        unknown = [code for code in np.flatnonzero(place < 0) if _written([found[code]])]
+        unknown = [code for code in np.flatnonzero(place < 0) if not is_blank(found[code])]
         if unknown and (rows := np.flatnonzero(np.isin(codes, unknown))).size:
             label, rule = found[codes[rows[0]]], f"be one of {listing(levels)}"
             raise UnknownLabelError(*refuse(name, rows[:1], label, rule).args)
         codes = recoded(codes, place)
     kind = np.int8 if narrow and len(levels) <= BYTE else np.intp
     return codes.astype(kind, copy=False), levels, declared is not None
-
-
-def _written(labels: Sequence[Any]) -> Sequence[Any]:
-    """Without the empty cells of a text column, which are missing values."""
-    return [x for x in labels if not isinstance(x, str) or x.strip()]

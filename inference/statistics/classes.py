@@ -30,6 +30,8 @@ class Table:
         Totals (class, feature), or the means of Gaussian features.
     scatter
         The sums of squared deviations (class, feature) of Gaussian features.
+    whole_words
+        As in the block. Files of format 1 lack it, and so keep the rule that counted their words.
     """
 
     kind: str
@@ -38,10 +40,12 @@ class Table:
     seen: Array
     values: Array
     scatter: Array | None = None
+    whole_words: bool = False
 
     @classmethod
     def of(cls, block: Block, *statistics: Array) -> Self:
-        return cls(block.kind, block.column, block.names, *statistics)
+        table = cls(block.kind, block.column, block.names, *statistics)
+        return replace(table, whole_words=block.whole_words)
 
     @property
     def width(self) -> int:
@@ -68,15 +72,18 @@ class Table:
     def merge(self, other: Self) -> Self:
         """The table of both, whose classes must be the same. Words and levels are added."""
         if is_vocabulary(self.names):
-            from conjugant.reading.text.documents import joined
+            from conjugant.reading.text.documents import joined, require_plain
 
+            if self.whole_words != other.whole_words:
+                require_plain(self.names if self.whole_words else other.names)
             names, mine, theirs = joined(self.names, other.names)
             require_room(len(self.values) * len(names), "The merged table", "Use fewer words")
             values = np.zeros((len(self.values), len(names)))
             values[:, mine if len(mine) < len(names) else slice(None)] = self.values
             values[:, theirs] += other.values
             column = other.column if self.column is None else self.column
-            return type(self)(self.kind, column, names, self.seen + other.seen, values)
+            seen, whole = self.seen + other.seen, self.whole_words and other.whole_words
+            return type(self)(self.kind, column, names, seen, values, whole_words=whole)
         if self.kind == "categorical":
             names = union(self.names, other.names, f"X[{self.column!r}]")
             a, b = (spread(table.values, 1, table.names, names) for table in (self, other))

@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from conjugant.core.types import Array
-from conjugant.reading.text.keys import Layout, find, runs
+from conjugant.reading.text.keys import KeyLayout, find, runs
 
 
 def blend(count: Array, total: Array, alpha: Array, centre: Array) -> Array:
@@ -45,7 +45,7 @@ class Level:
         The level whose followers set αₕ, if it is not this one.
     """
 
-    layout: Layout
+    layout: KeyLayout
     keys: Array
     counts: Array
     contexts: Array
@@ -57,7 +57,7 @@ class Level:
     fitted: "Level | None" = None
 
     @classmethod
-    def of(cls, layout: Layout, keys: Array, counts: Array, **prior: Any) -> Self:
+    def of(cls, layout: KeyLayout, keys: Array, counts: Array, **prior: Any) -> Self:
         contexts = layout.contexts(keys)
         starts = runs(contexts)
         contexts = contexts[starts[:-1]]

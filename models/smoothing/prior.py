@@ -13,7 +13,7 @@ from conjugant.core.types import Array
 from conjugant.models.smoothing.levels import Level, blend
 from conjugant.models.smoothing.tuning import ONCE, tuned
 from conjugant.reading.text.grams import GramCounts
-from conjugant.reading.text.keys import Layout, tally
+from conjugant.reading.text.keys import KeyLayout, tally
 from conjugant.reading.text.tokens import BOUNDARY, END, FIRST, OTHER, START, UNKNOWN
 
 #: The most cells that the table of every context and outcome may have.
@@ -42,7 +42,7 @@ class Smoothing:
     def of(cls, counts: GramCounts, vocabulary: pa.Array, alpha: float | None) -> Self:
         """The symmetric prior for a number ``alpha``, and the fitted one for None."""
         size = FIRST + len(vocabulary)
-        layout = Layout.of(counts.order, size)
+        layout = KeyLayout.of(counts.order, size)
         top = Level.of(layout, *counts.among(vocabulary))
         if alpha is not None:
             return cls(vocabulary, np.full(size, 1 / size), (replace(top, a=alpha * size),))

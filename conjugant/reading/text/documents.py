@@ -1,15 +1,14 @@
 """Documents as counts of words.
 
-The default tokens are scikit-learn's: in the lower-cased text, each run of two or more word
-characters. Arrow splits the text at every ASCII character that cannot be in a word. Python's own
-rules then split the distinct pieces that are not ASCII, so the two agree on all of Unicode.
+Arrow splits the text at every ASCII character that cannot be in a word, which is quick. The rules
+of ``words.py`` then split those of the distinct pieces that are not ASCII.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,23 +16,28 @@ import pyarrow.compute as pc
 
 from conjugant.core.arguments import refuse
 from conjugant.core.errors import DataError
-from conjugant.core.lazy import pd, sparse
-from conjugant.core.types import Array
+from conjugant.core.lazy import sparse
+from conjugant.core.types import Array, Data, Tokenizer
+from conjugant.reading.arrays import as_list, is_missing
+from conjugant.reading.text.sentences import TEXT
+from conjugant.reading.text.words import is_plain, letter_runs, words_in
 
-Tokenizer: TypeAlias = Callable[[Any], Iterable[str]]
 #: An Arrow array of distinct strings, sorted.
-Vocabulary: TypeAlias = Any
+Vocabulary: TypeAlias = pa.Array
 
-WORD = re.compile(r"\w\w+")
-TEXT = pa.large_string()
 #: Lowers the ASCII letters, and blanks the ASCII characters that are in no word.
 FOLD = bytes(b if b > 127 or re.match(r"\w", chr(b)) else 32 for b in range(256)).lower()
 
 
 def count_words(
-    documents: Any, name: str, tokenizer: Tokenizer | None = None
-) -> tuple[Array, Vocabulary, Array]:
+    documents: Iterable[Data],
+    name: str,
+    tokenizer: Tokenizer | None = None,
+    whole_words: bool = True,
+) -> tuple["sparse.csr_array", Vocabulary, Array]:
     """Sparse counts (documents, words), the words, and which documents are not missing.
+
+    Without a ``tokenizer`` or ``whole_words``, the words are those of :func:`letter_runs`.
 
     Examples
     --------
@@ -48,7 +52,9 @@ def count_words(
         lists, present = _tokenize(documents, name, tokenizer)
     encoded = lists.flatten().dictionary_encode()
     pieces = encoded.dictionary
-    origin, words = (np.arange(len(pieces)), pieces) if tokenizer else _words_of(pieces)
+    origin, words = (
+        (np.arange(len(pieces)), pieces) if tokenizer else _words_of(pieces, whole_words)
+    )
     vocabulary = pc.unique(words).sort()
     place = origin, places(words, vocabulary)
     spelling = sparse.csr_array((np.ones(len(origin)), place), (len(pieces), len(vocabulary)))
@@ -74,17 +80,27 @@ def joined(first: Vocabulary, second: Vocabulary) -> tuple[Vocabulary, Array, Ar
     return both.dictionary.take(order), rank[codes[: len(first)]], rank[codes[len(first) :]]
 
 
-def _flags(array: Any) -> Array:
+def require_plain(words: Vocabulary) -> None:
+    """Refuse to add ``words`` to those of a format-1 file, whose rule would have cut them up."""
+    for word in words.filter(pc.invert(pc.string_is_ascii(words))).to_pylist():
+        if not is_plain(word):
+            raise DataError(
+                f"One side has the word {word!r}, and the other comes from a file of format 1, "
+                "which splits such words differently. Fit that side again, or give it the new "
+                "documents with update()."
+            )
+
+
+def _flags(array: pa.Array) -> Array:
     return array.to_numpy(zero_copy_only=False)
 
 
-def _cells(documents: Any) -> list[Any]:
+def _cells(documents: Iterable[Data]) -> list[Data]:
     """The documents as Python objects, with None where one is missing."""
-    cells = documents.to_pylist() if hasattr(documents, "to_pylist") else documents
-    return [None if not isinstance(x, str) and pd.isna(x) is True else x for x in cells]
+    return [None if not isinstance(x, str) and is_missing(x) else x for x in as_list(documents)]
 
 
-def _strings(documents: Any, name: str) -> Any:
+def _strings(documents: Iterable[Data], name: str) -> pa.Array:
     """The documents as one Arrow array."""
     with suppress(pa.ArrowException, TypeError, ValueError):
         text = documents.to_arrow() if hasattr(documents, "to_arrow") else documents
@@ -95,12 +111,14 @@ def _strings(documents: Any, name: str) -> Any:
             return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     cells = _cells(documents)
     for row, cell in enumerate(cells):
-        if not isinstance(cell, str | None):
+        if isinstance(cell, str):
+            cells[row] = cell.encode(errors="replace")  # Arrow refuses a lone surrogate
+        elif cell is not None:
             raise refuse(name, (row,), cell, "be a string")
-    return pa.array([cell and cell.encode(errors="replace") for cell in cells], TEXT)  # surrogates
+    return pa.array(cells, TEXT)
 
 
-def _split(text: Any) -> Any:
+def _split(text: pa.Array) -> pa.Array:
     """Each document as a list of pieces, in which ASCII is already in lower case."""
     text = text.fill_null("")
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
@@ -116,18 +134,19 @@ def _split(text: Any) -> Any:
     return pc.ascii_split_whitespace(pa.Array.from_buffers(TEXT, len(text), buffers))
 
 
-def _words_of(pieces: Any) -> tuple[Array, Any]:
+def _words_of(pieces: pa.Array, whole_words: bool) -> tuple[Array, pa.Array]:
     """The words in the distinct pieces, and before them the piece that each comes from."""
     ascii_only = _flags(pc.string_is_ascii(pieces))
     whole = np.flatnonzero(ascii_only & (pc.binary_length(pieces).to_numpy() > 1))
     others = np.flatnonzero(~ascii_only)
-    found = [WORD.findall(piece.lower()) for piece in pieces.take(others).to_pylist()]
+    rule = words_in if whole_words else letter_runs
+    found = [rule(piece) for piece in pieces.take(others).to_pylist()]
     rest = pa.array([word for words in found for word in words], TEXT)
     origin = np.append(whole, np.repeat(others, np.fromiter(map(len, found), int)))
     return origin, pa.concat_arrays([pieces.take(whole), rest])
 
 
-def _tokenize(documents: Any, name: str, tokenizer: Tokenizer) -> tuple[Any, Array]:
+def _tokenize(documents: Iterable[Data], name: str, tokenizer: Tokenizer) -> tuple[pa.Array, Array]:
     """Each document as the list of tokens that the user's function gives."""
     cells = _cells(documents)
     present = np.array([cell is not None for cell in cells], dtype=bool)
@@ -151,7 +170,7 @@ def _tokenize(documents: Any, name: str, tokenizer: Tokenizer) -> tuple[Any, Arr
     return pa.concat_arrays([pa.array([], kind), *parts]), present
 
 
-def _bad_tokens(name: str, row: int, found: Any) -> DataError:
+def _bad_tokens(name: str, row: int, found: object) -> DataError:
     return DataError(
         f"The tokenizer gives {found!r:.80} for {name}[{row}]: it must give a list of strings."
     )

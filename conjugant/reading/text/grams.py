@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from conjugant.core.errors import DataError
 from conjugant.core.types import Array
-from conjugant.reading.text.keys import Layout, add, combine, tally
+from conjugant.reading.text.keys import KeyLayout, add, combine, tally
 from conjugant.reading.text.sentences import TEXT
 from conjugant.reading.text.tokens import FIRST, Tokens, recode
 
@@ -39,7 +39,7 @@ class GramCounts:
 
     @classmethod
     def of(cls, tokens: Tokens, order: int) -> Self:
-        layout = Layout.of(order, FIRST + len(tokens.words))
+        layout = KeyLayout.of(order, FIRST + len(tokens.words))
         keys = layout.pack(tokens.grams(order))
         return cls._of_keys(order, tokens.words, *tally(keys, tokens.weights))
 
@@ -75,8 +75,8 @@ class GramCounts:
         return cls(order, words, packed, counts)
 
     @property
-    def layout(self) -> Layout:
-        return Layout.of(self.order, FIRST + len(self.words))
+    def layout(self) -> KeyLayout:
+        return KeyLayout.of(self.order, FIRST + len(self.words))
 
     @property
     def keys(self) -> Array:
@@ -103,7 +103,7 @@ class GramCounts:
     def _keys_among(self, vocabulary: pa.Array) -> Array:
         if vocabulary.equals(self.words):
             return self.keys
-        layout = Layout.of(self.order, FIRST + len(vocabulary))
+        layout = KeyLayout.of(self.order, FIRST + len(vocabulary))
         return self.layout.recode(self.keys, recode(self.words, vocabulary), layout)
 
 

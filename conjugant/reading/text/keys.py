@@ -6,7 +6,7 @@ for each code, which NumPy sorts and searches in the same way.
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,14 +19,14 @@ BLOCK = 2**18
 LEAST_PIECE = 2**10
 
 
-class Layout(NamedTuple):
+class KeyLayout(NamedTuple):
     """The keys of ``width`` codes of ``bits`` bits each."""
 
     width: int
     bits: int
 
     @classmethod
-    def of(cls, width: int, codes: int) -> "Layout":
+    def of(cls, width: int, codes: int) -> "KeyLayout":
         return cls(width, (codes - 1).bit_length())
 
     @property
@@ -34,20 +34,20 @@ class Layout(NamedTuple):
         return self.width * self.bits > KEY_BITS
 
     @property
-    def shorter(self) -> "Layout":
-        return Layout(self.width - 1, self.bits)
+    def shorter(self) -> "KeyLayout":
+        return KeyLayout(self.width - 1, self.bits)
 
-    def pack(self, columns: Sequence[Any]) -> Array:
+    def pack(self, columns: Sequence[Array | int]) -> Array:
         """Keys from ``width`` columns of codes, or one key from as many codes."""
         if self.is_wide:
             codes = np.stack(np.broadcast_arrays(*columns), axis=-1).astype(">u4", order="C")
             return codes.view(f"S{4 * self.width}")[..., 0]
-        keys = columns[0] if columns else 0
-        keys = keys.astype(np.int64) if isinstance(keys, np.ndarray) else int(keys)
+        first = columns[0] if columns else 0
+        keys = first.astype(np.int64) if isinstance(first, np.ndarray) else int(first)
         for column in columns[1:]:
             keys <<= self.bits
             keys |= column if isinstance(column, np.ndarray) else int(column)
-        return keys
+        return np.asarray(keys)
 
     def column(self, keys: Array, j: int) -> Array:
         """The ``j``-th code of each key."""
@@ -68,7 +68,7 @@ class Layout(NamedTuple):
             return self.shorter.pack(self.unpack(keys)[1:])
         return keys & ((1 << self.bits * (self.width - 1)) - 1)
 
-    def recode(self, keys: Array, code: Array, new: "Layout") -> Array:
+    def recode(self, keys: Array, code: Array, new: "KeyLayout") -> Array:
         """The keys, in a ``new`` layout, with each code c replaced by ``code[c]``."""
         result = np.empty(len(keys), f"S{4 * new.width}" if new.is_wide else np.int64)
         for block in blocks(len(keys)):

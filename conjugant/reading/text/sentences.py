@@ -1,10 +1,9 @@
 """Sentences, however they are held, as Arrow arrays of bounded size."""
 
 import io
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,26 +11,32 @@ import pyarrow.compute as pc
 
 from conjugant.core.arguments import refuse
 from conjugant.core.errors import DataError
-from conjugant.core.lazy import pd
-from conjugant.core.types import Array, Missing
+from conjugant.core.types import Array, Data, Missing
 from conjugant.reading import frames
-from conjugant.reading.columns import Column, line_up, unit_weights, vector
+from conjugant.reading.arrays import as_list, is_missing
+from conjugant.reading.columns import (
+    PRESENT,
+    Column,
+    frequencies,
+    line_up,
+    require_policy,
+    unit_weights,
+)
 
 #: About how many bytes of text are converted at a time.
 PIECE = 2**20
 TEXT = pa.large_string()
 _SENTENCE = "be a string or a list of words"
-_PRESENT = "not be missing; pass missing='drop' to skip such rows"
 
 
-def as_word(token: Any, name: str, position: tuple[int, ...] = ()) -> str:
+def as_word(token: object, name: str, position: tuple[int, ...] = ()) -> str:
     """A word is a string. An integer stands for its digits."""
     if isinstance(token, bool) or not isinstance(token, str | Integral):
         raise refuse(name, position, token, "be a word: a string or an integer")
     return str(token)
 
 
-def as_words(text: Any, name: str, position: tuple[int, ...] = ()) -> list[str]:
+def as_words(text: Data, name: str, position: tuple[int, ...] = ()) -> list[str]:
     """One sentence, or a part of one, as a list of words."""
     if isinstance(text, str):
         return text.split()
@@ -41,56 +46,54 @@ def as_words(text: Any, name: str, position: tuple[int, ...] = ()) -> list[str]:
     return [as_word(token, name, (*position, i)) for i, token in enumerate(text)]
 
 
-def pieces(sentences: Any, weights: Any, missing: Missing) -> Iterator[tuple[pa.Array, Array]]:
+def pieces(
+    sentences: Data, weights: Data, missing: Missing
+) -> Iterator[tuple[pa.Array, Array | None]]:
     """Consecutive runs of sentences, as strings or lists of strings, with their weights or None.
 
     A sentence that does not count, being missing or of weight zero, is null.
     """
-    if missing not in ("raise", "drop"):
-        raise refuse("missing", (), missing, "be 'raise' or 'drop'")
-    weights = None if weights is None else _weights(weights, sentences, missing)
+    require_policy(missing)
+    given = None if weights is None else _weights(weights, sentences, missing)
     start = 0
     for piece in _pieces(sentences):
         if piece.null_count and missing == "raise":
             raise refuse(
-                "sentences", (start + pc.index(piece.is_null(), True).as_py(),), None, _PRESENT
+                "sentences", (start + pc.index(piece.is_null(), True).as_py(),), None, PRESENT
             )
-        part = None if weights is None else weights[start : start + len(piece)]
+        part = None if given is None else given[start : start + len(piece)]
         start += len(piece)
-        if part is not None and len(part) < len(piece):
+        if given is not None and start > len(given):
             raise DataError(
-                f"sentences has more than the {len(weights)} rows of weights: "
+                f"sentences has more than the {len(given)} rows of weights: "
                 "give both one entry for each sentence."
             )
         if part is not None and not part.all():
             piece = piece.take(pa.array(np.arange(len(part)), mask=part == 0))
         yield piece, part
-    if weights is not None and start != len(weights):
+    if given is not None and start != len(given):
         raise DataError(
-            f"sentences has {start} rows and weights has {len(weights)}: "
+            f"sentences has {start} rows and weights has {len(given)}: "
             "give both one entry for each sentence."
         )
 
 
-def _weights(weights: Any, sentences: Any, missing: Missing) -> Array:
-    column = vector(weights, "weights").allow(lambda w: w >= 0, "be at least 0")
+def _weights(weights: Data, sentences: Data, missing: Missing) -> Array:
+    column = frequencies(weights)
     if (absent := column.absent()) is not None and missing == "raise":
-        column.refuse_first(absent, _PRESENT)
-    if frames.index_of(sentences) is not None:  # refuses indexes that differ
-        rows = Column("sentences", unit_weights(len(sentences)), sentences)
+        column.refuse_first(absent, PRESENT)
+    if (index := frames.index_of(sentences)) is not None:  # refuses indexes that differ
+        rows = Column("sentences", unit_weights(len(index)), sentences)
         line_up({"sentences": rows, "other": column}, missing="drop")
     return np.nan_to_num(column.values)
 
 
-def _pieces(sentences: Any) -> Iterator[pa.Array]:
+def _pieces(sentences: Data) -> Iterator[pa.Array]:
     if isinstance(sentences, str):
         sentences = io.StringIO(sentences)
     if isinstance(sentences, io.TextIOBase):
         return _of_file(sentences)
-    if (frame := frames.as_frame(sentences, "sentences")) is not None:
-        if frame.shape[1] != 1:
-            raise DataError(f"sentences has {frame.shape[1]} columns: it must be a single column.")
-        sentences = frames.column_of(frame, frame.columns[0])
+    sentences = frames.one_column(sentences, "sentences")
     if frames.is_tabular(sentences) and str(getattr(sentences, "dtype", "")) != "object":
         return _of_column(sentences)
     if isinstance(sentences, bytes) or not isinstance(sentences, Iterable):
@@ -101,7 +104,7 @@ def _pieces(sentences: Any) -> Iterator[pa.Array]:
     return _of_iterator(iter(sentences))
 
 
-def _of_file(file: Any) -> Iterator[pa.Array]:
+def _of_file(file: io.TextIOBase) -> Iterator[pa.Array]:
     line = 0
     while text := file.read(PIECE):
         text += "" if text.endswith("\n") else file.readline()
@@ -114,7 +117,7 @@ def _of_file(file: Any) -> Iterator[pa.Array]:
         yield lines
 
 
-def _of_column(column: Any) -> Iterator[pa.Array]:
+def _of_column(column: frames.Series) -> Iterator[pa.Array]:
     if hasattr(column, "to_arrow"):
         column = column.to_arrow()
     elif not isinstance(column, pa.Array | pa.ChunkedArray):
@@ -126,12 +129,12 @@ def _of_column(column: Any) -> Iterator[pa.Array]:
         yield _convert(part.to_pylist(), start) if (text := _as_text(part)) is None else text
 
 
-def _of_iterator(sentences: Iterator[Any]) -> Iterator[pa.Array]:
+def _of_iterator(sentences: Iterator[Data]) -> Iterator[pa.Array]:
     start, step = 0, 256
-    while some := list(islice(sentences, step)):
-        yield (piece := _convert(some, start))
-        start += len(some)
-        step = min(16 * step, 1 + PIECE * len(some) // max(piece.nbytes, 1))
+    while run := list(islice(sentences, step)):
+        yield (piece := _convert(as_list(run), start))
+        start += len(run)
+        step = min(16 * step, 1 + PIECE * len(run) // max(piece.nbytes, 1))
 
 
 def _as_text(array: pa.Array) -> pa.Array | None:
@@ -149,7 +152,7 @@ def _as_text(array: pa.Array) -> pa.Array | None:
     return None
 
 
-def _convert(sentences: list[Any], start: int) -> pa.Array:
+def _convert(sentences: Sequence[Data], start: int) -> pa.Array:
     kinds = set(map(type, sentences))
     if kinds <= {str, np.str_} or kinds <= {list, tuple, np.ndarray}:
         try:
@@ -161,8 +164,8 @@ def _convert(sentences: list[Any], start: int) -> pa.Array:
     return pa.array(checked, pa.large_list(TEXT))
 
 
-def _sentence(sentence: Any, position: int) -> list[str] | None:
-    if not isinstance(sentence, Iterable) and pd.isna(sentence):
+def _sentence(sentence: Data, position: int) -> list[str] | None:
+    if is_missing(sentence):
         return None
     words = as_words(sentence, "sentences", (position,))
     try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from conjugant.core.errors import DataError
 from conjugant.core.threads import over_rows
-from conjugant.core.types import Array, Missing
+from conjugant.core.types import Array, Data, Missing
 from conjugant.reading.text.sentences import TEXT, pieces
 
 START, END, UNKNOWN = "<s>", "</s>", "<unk>"
@@ -73,7 +73,7 @@ class Batch(NamedTuple):
 
 
 def batches(
-    sentences: Any, order: int, weights: Any = None, missing: Missing = "raise"
+    sentences: Data, order: int, weights: Data = None, missing: Missing = "raise"
 ) -> Iterator[Batch]:
     """The text, in batches of bounded size."""
     lists: list[pa.Array] = []
@@ -81,7 +81,7 @@ def batches(
     size = start = 0
 
     def batch() -> Batch:
-        joined = None if weights is None else np.concatenate(parts)
+        joined = np.concatenate(parts) if parts else None
         return Batch(pa.chunked_array(lists), joined, start)
 
     for piece, part in pieces(sentences, weights, missing):
@@ -89,7 +89,8 @@ def batches(
             yield batch()
             lists, parts, size, start = [], [], 0, start + sum(map(len, lists))
         lists += over_rows(partial(_split, piece), len(piece), 4 * piece.nbytes)
-        parts.append(part)
+        if part is not None:
+            parts.append(part)
         size += piece.nbytes
     if lists:
         yield batch()
@@ -108,7 +109,8 @@ def _split(piece: pa.Array, start: int, stop: int) -> pa.Array:
     _, offsets, data = piece.buffers()
     first, last = np.frombuffer(offsets, np.int64)[[piece.offset, piece.offset + len(piece)]]
     raw = np.frombuffer(data or b"", np.uint8)[first:last]
-    simple = raw.max(initial=0) < 128 and (raw - 28).min(initial=4) >= 4  # 28 to 31 are spaces too
+    # Python also splits at the bytes 28 to 31, which Arrow's quicker rule for ASCII does not.
+    simple = raw.max(initial=0) < 128 and (raw - 28).min(initial=4) >= 4
     split = pc.ascii_split_whitespace if simple else pc.utf8_split_whitespace
     return split(piece).cast(pa.large_list(TEXT))
 

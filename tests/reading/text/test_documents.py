@@ -1,4 +1,5 @@
 import sys
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -13,29 +14,64 @@ import conjugant as cj
 from conjugant.reading.text.documents import count_words
 
 
-def assert_tokens_are_scikit_learns(documents):
+def assert_tokens_are_scikit_learns(documents, whole_words=True):
     documents = [*documents, "some word"]
-    counts, words, _ = count_words(documents, "X")
+    counts, words, _ = count_words(documents, "X", whole_words=whole_words)
     vectorizer = CountVectorizer()
     theirs = vectorizer.fit_transform(documents)
     assert words.to_pylist() == vectorizer.get_feature_names_out().tolist()
     assert not (counts != theirs).nnz
 
 
-def test_every_assigned_character_is_treated_as_scikit_learn_treats_it():
+def some_characters():
     characters = [c for c in map(chr, range(sys.maxunicode)) if c.isprintable() or c < "\u3100"]
     rare = [c for c in characters if c < "\u3400" or "\ua000" <= c < "\uac00" or c.lower() != c]
-    assert_tokens_are_scikit_learns([f"A{c}b" for c in rare + characters[::37]])
+    return rare + characters[::37]
+
+
+def test_format_1_treats_every_assigned_character_as_scikit_learn_treats_it():
+    assert_tokens_are_scikit_learns([f"A{c}b" for c in some_characters()], whole_words=False)
+
+
+def test_latin_text_has_scikit_learns_tokens():
+    latin = [c for c in map(chr, range(0x2000)) if c < "\u0300" or "\u1e00" <= c < "\u1f00"]
+    signs = ["\u200c", "\u200d", "’", "—", "€", "❤\ufe0f", "1\ufe0f\u20e3"]
+    assert_tokens_are_scikit_learns([f"A{c}b Aa{c}bb" for c in latin + signs])
 
 
 @settings(max_examples=60)
-@given(st.lists(st.text("aB_1 .'\n\0ΣσΑİßé\u0301’—世٣²🙂\ud800", max_size=12), max_size=5))
+@given(st.lists(st.text("aB_1 .'\n\0ΣσΑİßé’—٣²🙂\ud800", max_size=12), max_size=5))
 def test_awkward_text_has_scikit_learns_tokens(documents):
     assert_tokens_are_scikit_learns(documents)
 
 
 def test_a_final_sigma_depends_on_what_follows_the_punctuation():
     assert_tokens_are_scikit_learns(["ΟΔΟΣ.Α", "ΟΔΟΣ. Α", "Α'ΣΣ", "İSTANBUL"])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("यह किताब अच्छी है।", "यह किताब अच्छी है"),
+        ("நல்ல புத்தகம்", "நல்ல புத்தகம்"),
+        ("আমি ভালো আছি", "আমি ভালো আছি"),
+        ("كَتَبَ الدَّرس", unicodedata.normalize("NFC", "كَتَبَ الدَّرس")),
+        ("می\u200cروم", "می\u200cروم"),
+        (unicodedata.normalize("NFD", "Tiếng Việt, résumé"), "tiếng việt résumé"),
+        (unicodedata.normalize("NFD", "좋은 책"), "좋은"),
+        ("我喜欢猫。狗", "我喜 喜欢 欢猫 狗"),
+        ("iPhoneを買う", "iphone を買 買う"),
+        ("葛\U000e0100飾区", "葛飾 飾区"),
+        ("ดีมาก", "ดีม มา าก"),
+    ],
+)
+def test_words_are_whole_and_unspaced_text_gives_pairs(text, words):
+    assert count_words([text], "X")[1].to_pylist() == sorted(words.split())
+
+
+def test_hindi_words_that_differ_in_their_vowels_are_told_apart():
+    post = cj.exact(cj.NaiveBayes("multinomial"), ["काम", "कीमा"] * 5, ["work", "food"] * 5)
+    assert post.classify(["कीमा", "काम"]).tolist() == ["food", "work"]
 
 
 @pytest.mark.parametrize(
