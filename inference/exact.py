@@ -74,6 +74,6 @@ def exact(model: Any, /, *data: Any, **options: Any) -> Any:
     if any(map(is_dask, (*data, *options.values()))):
         from conjugant.inference.cluster import exact_on_dask
 
-        return exact_on_dask(model, data, options)
+        return exact_on_dask(exact, model, data, options)
     kind = posterior_type(model.__class__)
     return kind(model, kind.reduce(model, data, options))

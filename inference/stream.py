@@ -1,15 +1,18 @@
 """Posteriors of data that arrive in batches."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 from tqdm import tqdm
 
 from conjugant.core.errors import DataError
+from conjugant.core.types import Data
 from conjugant.inference.exact import exact
 from conjugant.inference.posterior import Posterior
-from conjugant.reading.frames import is_tabular
+from conjugant.models.base import Model
+from conjugant.models.multivariate_normal import MultivariateNormal
+from conjugant.reading.batches import Batch, naming, require_batches
 
 
 class _Span(NamedTuple):
@@ -28,37 +31,13 @@ class _Span(NamedTuple):
         return _Span(self.first, later.last, self.size + later.size, stats)
 
 
-@contextmanager
-def naming(part: str) -> Iterator[None]:
-    """Say in which ``part`` of the data an error lies."""
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"{part}: {error}") from None
-
-
-def is_empty(argument: Any) -> bool:
-    """Whether an argument has no rows, and so says nothing of the columns and levels to come."""
-    shape = getattr(argument, "shape", None)
-    if shape is None and isinstance(argument, Mapping):
-        return all(map(is_empty, argument.values()))
-    return shape[:1] == (0,) if shape is not None else isinstance(argument, list) and not argument
-
-
-def _has_no_rows(data: tuple[Any, ...]) -> bool:
-    sized = [argument for argument in data if hasattr(argument, "__len__")]
-    return bool(data) and is_empty(data[0]) and all(map(is_empty, sized))
-
-
-def _arguments(batch: Any) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
-    if not isinstance(batch, tuple):
-        return (batch,), {}
-    return (batch[:-1], batch[-1]) if batch[1:] and isinstance(batch[-1], dict) else (batch, {})
-
-
 def stream(
-    model: Any, batches: Iterable[Any], *, progress: bool | None = None, **options: Any
-) -> Any:
+    model: Model | Posterior | Callable[..., object],
+    batches: Iterable[Data],
+    *,
+    progress: bool | None = None,
+    **options: Data,
+) -> Posterior:
     """The posterior that one fit of all the ``batches`` gives, with one in memory at a time.
 
     Parameters
@@ -79,48 +58,62 @@ def stream(
     >>> cj.stream(cj.Coin(), iter([[1, 0, 1], [1], [0, 1]])).n
     6.0
     """
-    if is_tabular(batches) and hasattr(batches, "shape"):
-        raise DataError("batches is one frame: pass it to cj.exact, or give an iterable of frames.")
+    require_batches(batches)
     hidden = None if progress is None else not progress
-    numbered = enumerate(tqdm(batches, unit="batch", delay=2, leave=False, disable=hidden))
-    calls = ((number, *_arguments(batch)) for number, batch in numbered)
-    like, start = (model, -1) if isinstance(model, Posterior) else _first(model, calls, options)
+    shown = tqdm(batches, unit="batch", delay=2, leave=False, disable=hidden)
+    rest = (Batch.of(number, batch) for number, batch in enumerate(shown))
+    first, start = (model, -1) if isinstance(model, Posterior) else _first(model, rest, options)
 
-    def parts() -> Iterator[_Span]:
-        yield _Span(start, start, 1, like.stats)
-        for number, data, keywords in (call for call in calls if not _has_no_rows(call[1])):
+    def spans() -> Iterator[_Span]:
+        yield _Span(start, start, 1, first.stats)
+        for number, data, keywords in (batch for batch in rest if batch.has_rows):
             with naming(f"Batch {number}"):
-                stats = like.statistics_of(*data, **options, **keywords)
+                stats = first.statistics_of(*data, **options, **keywords)
             yield _Span(number, number, 1, stats)
 
-    if hasattr(like.stats, "total"):  # statistics that grow with the rows sum themselves
-        stats = like.stats.total(part.stats for part in parts())
+    if hasattr(first.stats, "total"):  # statistics that grow with the rows sum themselves
+        stats = first.stats.total(span.stats for span in spans())
     else:
-        stats = _pairwise(parts())
-    return like if stats is like.stats else type(like)(like.model, stats)
+        stats = _pairwise(spans()).stats
+    return first if stats is first.stats else type(first)(first.model, stats)
 
 
-def _first(model: Any, calls: Iterator[Any], options: dict[str, Any]) -> tuple[Posterior, int]:
+def _first(
+    model: Model | Callable[..., object], batches: Iterator[Batch], options: dict[str, Data]
+) -> tuple[Posterior, int]:
     """The posterior of the first batch with rows, which fixes the columns, and its number."""
-    data: tuple[Any, ...] = ()
-    for number, data, keywords in calls:
-        if not _has_no_rows(data):
-            with naming(f"Batch {number}"):
-                return exact(model, *data, **options, **keywords), number
+    data: tuple[Data, ...] = ()
+    for batch in batches:
+        data = batch.data
+        if batch.has_rows:
+            with naming(f"Batch {batch.number}"):
+                if isinstance(model, MultivariateNormal) and data:
+                    _refuse_flat(data[0])
+                return exact(model, *data, **options, **batch.keywords), batch.number
     return exact(model, *data), -1
 
 
-def _pairwise(parts: Iterator[_Span]) -> Any:
-    """Merge equals with equals, as a binary counter does.
+def _refuse_flat(vectors: Data) -> None:
+    """The rows of one table would otherwise be read as batches of a single column."""
+    if isinstance(vectors, list | np.ndarray) and len(vectors) > 1 and np.ndim(vectors[0]) == 0:
+        raise DataError(
+            "It is flat, so it could be one row or one column. Give each batch the shape "
+            "(rows, columns), or pass all the rows to cj.exact."
+        )
+
+
+def _pairwise(spans: Iterator[_Span]) -> _Span:
+    """Merge spans of equal size, as a binary counter does.
 
     Statistics that grow, such as a vocabulary, are then copied log n times and not n, and rounding
     errors add up as slowly.
     """
-    spans: list[_Span] = []
-    for part in parts:
-        spans.append(part)
-        while spans[1:] and spans[-1].size == spans[-2].size:
-            spans[-2:] = [spans[-2].merge(spans[-1])]
-    while spans[1:]:
-        spans[-2:] = [spans[-2].merge(spans[-1])]
-    return spans[0].stats
+    held: list[_Span] = []
+    for span in spans:
+        while held and held[-1].size == span.size:
+            span = held.pop().merge(span)
+        held.append(span)
+    total = held.pop()
+    while held:
+        total = held.pop().merge(total)
+    return total

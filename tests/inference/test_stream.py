@@ -2,9 +2,11 @@ import weakref
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from scipy import sparse
 
 import conjugant as cj
 from tests.cases import assert_same, length, over, take
@@ -80,3 +82,37 @@ def test_a_batch_with_no_rows_may_come_anywhere(rng):
     assert cj.stream(cj.Coin(), [([1, 0], {"by": ["a", "b"]}), []]).n == 2
     with pytest.raises(cj.DataError, match=r"Batch 0: .* 0 rows and y has 1"):
         cj.stream(cj.LinearRegression(), [([], [1.0])])
+
+
+@pytest.mark.parametrize(
+    ("form", "message"),
+    [
+        (np.asarray, "one array"),
+        (sparse.csr_array, "one array"),
+        (lambda Y: pa.array(Y[:, 0]), "one array or column"),
+        (pl.DataFrame, "one frame"),
+        (lambda Y: pl.DataFrame(Y).lazy(), "one frame"),
+        (lambda Y: {1: Y[:25], 2: Y[25:]}, r"batches\.values\(\)"),
+        (lambda Y: "12", "a list, or another iterable"),
+        (lambda Y: 12, "a list, or another iterable"),
+        (np.ndarray.tolist, "one row or one column"),
+        (iter, "one row or one column"),
+    ],
+)
+def test_one_table_is_not_mistaken_for_batches(rng, form, message):
+    with pytest.raises(cj.DataError, match=message):
+        cj.stream(cj.MultivariateNormal(), form(rng.normal(size=(50, 3))))
+
+
+def test_the_remedies_for_a_dict_and_an_array_of_batches_work(rng):
+    Y, model = rng.normal(size=(50, 3)), cj.MultivariateNormal()
+    assert_same(cj.stream(model, {1: Y[:25], 2: Y[25:]}.values()), cj.exact(model, Y))
+    assert_same(cj.stream(model, list(Y.reshape(5, 10, 3))), cj.exact(model, Y))
+
+
+def test_readers_of_pandas_and_arrow_are_streams(tmp_path):
+    homes, model = cj.datasets.engel(), cj.LinearRegression("food ~ income")
+    homes.to_csv(tmp_path / "homes.csv")
+    with pd.read_csv(tmp_path / "homes.csv", chunksize=50) as chunks:
+        assert cj.stream(model, chunks).n == 235
+    assert cj.stream(model, pa.table(homes).to_reader(50)).n == 235
