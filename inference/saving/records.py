@@ -30,7 +30,7 @@ MODULES = {
     "models.normal_mean": ["NormalMean"],
     "models.priors": ["Flat", "NormalInverseGamma", "Reference"],
     "reading.time.clock": ["Clock"],
-    "reading.formula.encoding": ["Encoding"],
+    "reading.formula.encoding": ["Encoding", "TermColumns"],
     "reading.time.scales": ["Scale"],
     "models.regression": ["LinearRegression"],
     "models.scaled_priors": ["GPrior", "Ridge"],

@@ -5,12 +5,13 @@ one flat loop, and the side, which has the 1 and the other columns.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from conjugant.core.threads import has_small_kernels, over_rows
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Matrix
 from conjugant.inference.statistics.moments import triangle
 from conjugant.inference.statistics.tables import cut, spans
 from conjugant.reading.arrays import dense, is_sparse
@@ -22,7 +23,7 @@ BLOCK_CELLS = 120_000
 #: fastest on products that are small enough to need no packing.
 FOLD = 128
 
-Block = tuple[Array, Array]
+Block = tuple[Matrix, Array]
 
 
 def rough_mean(sample: Array, weights: Array) -> Array:
@@ -51,14 +52,14 @@ def _square(a: Array) -> Array:
 class Blocks:
     """Z for ``parts``, each (rows, k) and of any real dtype. Some weight must be positive."""
 
-    def __init__(self, parts: Sequence[Array], weights: Array) -> None:
+    def __init__(self, parts: Sequence[Matrix], weights: Array) -> None:
         self.parts, self.count = [part for part in parts if part.shape[1]], len(weights)
         self.weights = None if is_unit(weights) else weights
         widths = [part.shape[1] for part in self.parts]
         self.width = 1 + sum(widths)
         self.widest = widths.index(max(widths))
         self.left, self.right = (1 + sum(widths[: self.widest + past]) for past in (0, 1))
-        some: Array = slice(None, None, 1 + self.count // 256)
+        some: Array | slice = slice(None, None, 1 + self.count // 256)
         if self.weights is not None and not self.weights[some].all():
             counted = np.flatnonzero(self.weights > 0)
             some = counted[:: 1 + len(counted) // 256]
@@ -73,9 +74,10 @@ class Blocks:
             return self._gram(self._dense, self.count * self.width)
 
         def work(start: int, stop: int) -> Array:
-            return sum(_square(self._whole(b) @ transform) for b in self._dense(start, stop))
+            squares = (_square(self._whole(b) @ transform) for b in self._dense(start, stop))
+            return reduce(np.add, squares)
 
-        return sum(over_rows(work, self.count, self.count * self.width))
+        return reduce(np.add, over_rows(work, self.count, self.count * self.width))
 
     def sparse_gram(self) -> Array:
         """ZᵀZ without the shift, which would fill the matrix in."""
@@ -112,7 +114,7 @@ class Blocks:
             total[outer[:, None], outer] = corner
             return total
 
-        return sum(over_rows(work, self.count, cells))
+        return reduce(np.add, over_rows(work, self.count, cells))
 
     def _dense(self, start: int, stop: int) -> Iterator[Block]:
         cells = BLOCK_CELLS if self.width < 64 else BLOCK_CELLS * 0.55  # and BLAS packs a copy
@@ -141,7 +143,7 @@ class Blocks:
         stored = sum(part.size for part in self.parts) / self.count
         for span in spans(start, stop, stored, max(BLOCK_CELLS, 2 * self.width**2)):
             others = [cut(part, span) for part in self.parts]
-            main = others.pop(self.widest)
+            main: Matrix = others.pop(self.widest)
             side = np.column_stack([np.ones(main.shape[0]), *map(dense, others)])
             if self.weights is not None:
                 root = np.sqrt(self.weights[span, None])

@@ -6,6 +6,8 @@ error is small:
 1. The Gram matrix and Cholesky, whose error grows as the square of the condition number.
 2. The same again on Z T⁻¹, which is nearly orthonormal (CholeskyQR2).
 3. Householder QR, which is stable whatever the data. Small inputs go straight to it.
+
+Sparse columns try route 1 and then ``projection.py`` before they are filled in.
 """
 
 import math
@@ -14,7 +16,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Matrix
 from conjugant.inference.statistics.blocks import Blocks, rough_mean
 from conjugant.inference.statistics.moments import Moments, small_triangle
 from conjugant.reading.arrays import dense, is_sparse
@@ -26,7 +28,7 @@ SMALL_WORK = 2**18
 GRAM_LIMIT, TWO_PASS_LIMIT = 200, 1e6
 
 
-def scan(parts: Sequence[Array], weights: Array) -> Moments:
+def scan(parts: Sequence[Matrix], weights: Array) -> Moments:
     """The moments of the columns of ``parts``, each (rows, k) and of any real dtype, uncopied."""
     m, unit = sum([part.shape[1] for part in parts]), is_unit(weights)
     n = np.float64(len(weights) if unit else weights.sum())
@@ -40,7 +42,7 @@ def scan(parts: Sequence[Array], weights: Array) -> Moments:
     return Moments(n, shift + T[0, 1:] / T[0, 0], T[1:, 1:])
 
 
-def _at_once(parts: Sequence[Array], m: int, weights: Array | None) -> tuple[Array, Array]:
+def _at_once(parts: Sequence[Matrix], m: int, weights: Array | None) -> tuple[Array, Array]:
     """The shift and the factor of a small Z."""
     Z = np.empty((parts[0].shape[0], m + 1), order="F")
     Z[:, 0], left = 1.0, 1
@@ -78,11 +80,28 @@ def _cholesky(gram: Array) -> tuple[Array, float]:
     return T, condition(T) if in_range and not failed else np.inf
 
 
+def _factorise_sparse(rows: Blocks) -> Array | None:
+    """The factor, or None if the columns must be filled in."""
+    from conjugant.inference.statistics import projection  # which loads scipy.sparse
+
+    gram = rows.sparse_gram()
+    T, kappa = _cholesky(gram)
+    if kappa <= GRAM_LIMIT:
+        T[0, 1:] -= T[0, 0] * rows.shift
+        return T
+    columns = projection.unshifted(rows)
+    mostly_zero = np.diff(columns.indptr) <= rows.count / 2  # so centring would gain them little
+    chosen, U = projection.independent_columns(gram, mostly_zero)
+    # Even orthogonal columns have a condition number of √k by Frobenius, so the limit allows that.
+    if not chosen.size or condition(U) > GRAM_LIMIT * math.sqrt(len(chosen)):
+        return None
+    return projection.project(rows, columns, chosen, U)
+
+
 def _factorise(rows: Blocks) -> Array:
     if any(map(is_sparse, rows.parts)):
-        T, kappa = _cholesky(rows.sparse_gram())
-        if kappa <= GRAM_LIMIT:
-            T[0, 1:] -= T[0, 0] * rows.shift
+        T = _factorise_sparse(rows)
+        if T is not None:
             return T
     T, kappa = _cholesky(rows.gram())
     if kappa <= GRAM_LIMIT:

@@ -18,7 +18,7 @@ from conjugant.reading.arrays import dense, is_number
 from conjugant.reading.columns import Column, is_unit, labels, line_up, vector
 from conjugant.reading.formula.encoding import DECLARE, VERSION, Encoding
 from conjugant.reading.formula.expressions import COMPARISONS, Expression, column
-from conjugant.reading.formula.factors import Labelled, Numeric, Rows, known_labels
+from conjugant.reading.formula.factors import Categorical, Evaluator, Numeric, known_labels
 from conjugant.reading.formula.syntax import Side, parse
 from conjugant.reading.formula.terms import SideColumns, distinct, side_columns
 from conjugant.reading.labels import encode
@@ -66,7 +66,8 @@ def read_formula(
         width = len(y[0].names)
         raise DataError(f"The left side of {formula!r} has {width} columns: it must have one.")
     outputs = dense(y[0].values)[:, 0] if y else None
-    return Matrices(X.values, outputs, weights, X.names, replace(encoding, available=dot))
+    encoding = replace(encoding, available=dot, terms=X.terms)
+    return Matrices(X.values, outputs, weights, X.names, encoding)
 
 
 def read_sides(
@@ -95,7 +96,8 @@ def read_sides(
         weights = frames.column_of(frame, present[weights])
 
     uses = _Uses.of(list(factors), list(outputs))
-    given, exact = {}, set()
+    given: dict[str, Column | None] = {}
+    exact = set()
     for name in used:
         read = _column(frame, present[name], name, uses, like)
         if name in uses.compared and _is_rounded(read) and (not like or like.version > 1):
@@ -105,7 +107,7 @@ def read_sides(
     learns = any(factor.learns for factor in factors)
     sheet = line_up(given, weights=weights, missing=missing, size=len(frame), learning=learns)
     columns = {name: sheet.columns[f"column {name}"] for name in used}
-    rows = Rows(columns, len(sheet.weights), exact, like or Encoding((), {}, {}))
+    rows = Evaluator(columns, len(sheet.weights), exact, like or Encoding((), {}, {}))
     if learns and like is None:
         _learn_from_copies(rows, list(factors), sheet.weights)
     values = {factor: rows.factor(factor) for factor in factors}
@@ -120,9 +122,9 @@ def read_sides(
     levels = {
         factor.column: value.levels
         for factor, value in values.items()
-        if factor.column is not None and isinstance(value, Labelled)
+        if factor.column is not None and isinstance(value, Categorical)
     }
-    encoding = Encoding((), levels, rows.state, booleans, like.version if like else VERSION)
+    encoding = Encoding((), levels, rows.state, booleans, version=like.version if like else VERSION)
     return built, sheet.weights, encoding
 
 
@@ -159,7 +161,7 @@ class _Uses(NamedTuple):
         )
 
 
-def _learn_from_copies(rows: Rows, factors: list[Expression], weights: Array) -> None:
+def _learn_from_copies(rows: Evaluator, factors: list[Expression], weights: Array) -> None:
     """Whole weights are copies of rows, so centres and knots must count a row as often."""
     if not is_unit(weights) and not np.any(weights % 1):
         what = "Repeating the weighted rows, for a transform that learns from them,"
@@ -180,22 +182,20 @@ def _is_boolean(frame: nw.DataFrame, key: Hashable) -> bool:
     values = frames.column_of(frame, key)
     if frames.index_of(values) is None:
         return frame.get_column(str(key)).dtype.is_boolean()
-    return pd.api.types.infer_dtype(values) == "boolean" or (
-        values.dtype == object and pd.api.types.infer_dtype(values.dropna()) == "boolean"
-    )
+    return pd.api.types.infer_dtype(values, skipna=True) == "boolean"
 
 
-def _is_condition(factor: Expression, value: Labelled | Numeric, flags: set[str]) -> bool:
+def _is_condition(factor: Expression, value: Categorical | Numeric, flags: set[str]) -> bool:
     """Whether a factor is true or false in each row. ``flags`` are the boolean columns."""
-    if isinstance(value, Labelled) or "" not in value.columns:
+    if isinstance(value, Categorical) or "" not in value.columns:
         return False
     inner = factor.parts[0] if factor.function == "I" else factor
     return inner.column in flags or value.columns[""].dtype == bool
 
 
-def _two_levels(value: Labelled | Numeric) -> Labelled | Numeric:
+def _two_levels(value: Categorical | Numeric) -> Categorical | Numeric:
     """A condition as labels. Beside an intercept it is one column, which has the plain name."""
-    if isinstance(value, Labelled):
+    if isinstance(value, Categorical):
         return value
     true = value.columns[""]
     return Numeric({"[False]": 1.0 - true, "[True]": true}, reduced={"": true})
@@ -208,7 +208,7 @@ def _column(
     values, kind = frames.column_of(frame, key), frame.get_column(key).dtype  # type: ignore[arg-type]
     if like and name in like.levels:
         return known_labels(values, name, like.levels[name])
-    if kind.is_numeric() or kind.is_boolean() or name in uses.responses:
+    if kind.is_numeric() or name in uses.responses or _is_boolean(frame, key):
         return vector(values, name)
     if like and name in uses.bare:
         return _known_numbers(values, name)

@@ -22,6 +22,27 @@ DECLARE = (
 )
 
 
+@dataclass(frozen=True)
+class TermColumns:
+    """One term of a formula, such as ``log(x):g``.
+
+    Attributes
+    ----------
+    factors
+        What it multiplies: ``("log(x)", "g")``.
+    variables
+        The frame's columns that those read: ``("x", "g")``.
+    start, stop
+        The range of its own columns in the design, which does not count the intercept.
+    """
+
+    name: str
+    factors: tuple[str, ...]
+    variables: tuple[str, ...]
+    start: int
+    stop: int
+
+
 @dataclass(frozen=True, eq=False)
 class Encoding:
     """All that is needed to give another frame the same columns.
@@ -36,6 +57,8 @@ class Encoding:
         For each transform that learns from data, such as ``C(x)`` or ``scale(x)``, what it learnt.
     booleans
         The factors that are true or false, and so have two levels.
+    terms
+        The terms of the inputs, in the order of their columns. Version 1 has none.
     version
         The rules by which the fit read its frame. Those of files of format 1 are version 1: they
         read all numbers as floats, and differ as :meth:`dot` and :meth:`learnt` say.
@@ -45,6 +68,7 @@ class Encoding:
     levels: dict[str, Levels]
     state: dict[str, State]
     booleans: tuple[str, ...] = ()
+    terms: tuple[TermColumns, ...] = ()
     version: int = 1
 
     def dot(self, response: "Side", intercept: bool) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ A formula travels in saved files, so it is never run as code: only what is liste
 
 import ast
 import keyword
+import math
 import operator
 import re
 from collections.abc import Callable, Iterator
@@ -41,6 +42,17 @@ def _logical(function: np.ufunc, *conditions: Numbers) -> Array:
     return function(*conditions)
 
 
+def _power(base: Numbers, exponent: Numbers) -> Numbers:
+    if isinstance(base, int) and isinstance(exponent, int):
+        math.pow(base, exponent)  # which overflows at once, where Python's integers would go on
+    return base**exponent
+
+
+def _negative(x: Numbers) -> Numbers:
+    """Only files of format 1 negate a condition, which they took for its opposite."""
+    return np.logical_not(x) if np.asarray(x).dtype == bool else -x
+
+
 COMPARISONS = {
     "Eq": operator.eq,
     "NotEq": operator.ne,
@@ -57,15 +69,16 @@ OPERATORS: dict[str, Callable[..., object]] = COMPARISONS | {
     "Div": operator.truediv,
     "FloorDiv": operator.floordiv,
     "Mod": operator.mod,
-    "Pow": operator.pow,
+    "Pow": _power,
     "UAdd": operator.pos,
-    "USub": operator.neg,
+    "USub": _negative,
     "Invert": partial(_logical, np.logical_not),
     "BitAnd": partial(_logical, np.logical_and),
     "BitOr": partial(_logical, np.logical_or),
     "BitXor": partial(_logical, np.logical_xor),
     "List": lambda *entries: list(entries),
 }
+_CONDITIONS = (*COMPARISONS, "Invert", "BitAnd", "BitOr", "BitXor")
 
 
 @dataclass(frozen=True)
@@ -157,7 +170,7 @@ def _translate(node: ast.expr, columns: dict[ast.Name, Expression]) -> Expressio
     match node:
         case ast.Name() if node in columns:
             return columns[node]
-        case ast.Constant(value=value):
+        case ast.Constant(value=int() | float() | str() | None as value):
             return Expression(text, constant=value)
         case ast.Attribute() if text == "np.pi":
             return Expression(text, constant=np.pi)
@@ -193,10 +206,13 @@ def input_count(function: str) -> int:
 def faults(factor: Expression) -> Iterator[str]:
     """What would run in a factor, but not mean what it seems to."""
     for e in factor.walk():
-        if e.function == "BitXor" and any(
-            part.function not in (*COMPARISONS, "Invert", "BitAnd", "BitOr", "BitXor")
-            for part in e.parts
-        ):
+        of_conditions = all(part.function in _CONDITIONS for part in e.parts)
+        if e.function in ("Add", "Sub", "USub") and of_conditions:
+            yield (
+                f"In {factor.text}, arithmetic on conditions has two readings. Write | for 'or' "
+                "and ~ for 'not', or count a condition as 0 or 1 with 1 * (x > 0)."
+            )
+        if e.function == "BitXor" and not of_conditions:
             power = "**".join(part.text for part in e.parts)
             yield f"In {factor.text}, ^ is not a power: write I({power}), or != between booleans."
         if e.function in FUNCTIONS:

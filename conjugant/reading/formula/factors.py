@@ -23,15 +23,20 @@ from conjugant.reading.formula.expressions import (
     Expression,
     input_count,
 )
+from conjugant.reading.formula.internals import sums_to_one, with_state
 from conjugant.reading.labels import UnknownLabelError, declare
 
 
-class Labelled(NamedTuple):
+class Categorical(NamedTuple):
     """A factor of labels: a code into ``levels`` for each row."""
 
     codes: Array
     levels: Levels
     contrasts: Contrasts
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
 
 
 class Numeric(NamedTuple):
@@ -43,6 +48,10 @@ class Numeric(NamedTuple):
     columns: dict[str, Array]
     reduced: dict[str, Array] | None = None
 
+    @property
+    def width(self) -> int:
+        return len(self.columns)
+
 
 def known_labels(values: Data, name: str, levels: Levels) -> Column:
     try:
@@ -52,7 +61,7 @@ def known_labels(values: Data, name: str, levels: Levels) -> Column:
 
 
 @dataclass
-class Rows:
+class Evaluator:
     """Columns of one length, on which factors are evaluated.
 
     Attributes
@@ -71,16 +80,16 @@ class Rows:
     like: Encoding
     state: dict[str, State] = field(default_factory=dict)
 
-    def factor(self, factor: Expression) -> Labelled | Numeric:
+    def factor(self, factor: Expression) -> Categorical | Numeric:
         name = factor.column
         if name is not None and name not in self.exact:
             codes, levels = self.columns[name].values, self.columns[name].levels
             if levels is not None:
-                return Labelled(codes, levels, TreatmentContrasts())
+                return Categorical(codes, levels, TreatmentContrasts())
         try:
             with np.errstate(all="ignore"):  # the design's check names the cell
                 value = self._value(factor)
-            return value if isinstance(value, Labelled) else self._numeric(value, factor)
+            return value if isinstance(value, Categorical) else self._numeric(value, factor)
         except DataError:
             raise
         except (FormulaicError, ArithmeticError, LookupError, TypeError, ValueError) as error:
@@ -93,10 +102,10 @@ class Rows:
             return e.constant
         arguments = [self._value(argument) for argument in e.arguments]
         keywords = {key: self._value(value) for key, value in e.keywords.items()}
-        if any(isinstance(argument, Labelled) for argument in arguments):
+        if any(isinstance(argument, Categorical) for argument in arguments):
             raise TypeError("C() must be the outermost call of a factor.")
         if e.function == "C":
-            return self._labelled(e, *arguments, **keywords)
+            return self._categorical(e, *arguments, **keywords)
         if e.function in CONTRASTS:
             return CONTRASTS[e.function](*arguments, **keywords)
         if e.function == "I":
@@ -104,18 +113,21 @@ class Rows:
             return value
         if e.function in COMPARISONS and all(isinstance(a, pd.Series) for a in arguments):
             arguments = [np.asarray(a) for a in arguments]  # pandas wants the same levels in both
+        if e.function in ("Mult", "Mod") and any(isinstance(a, str | list) for a in arguments):
+            raise TypeError("arithmetic needs numbers.")
         if e.function in OPERATORS:
             return OPERATORS[e.function](*arguments)
-        if e.function != "np.where" and self.exact.intersection(e.columns):
-            arguments = [a.astype(float) if isinstance(a, np.ndarray) else a for a in arguments]
+        if e.function != "np.where":  # NumPy's exp of a boolean has only half precision
+            arguments = [
+                a.astype(float, copy=False) if isinstance(a, np.ndarray) else a for a in arguments
+            ]
         if e.function in FUNCTIONS:
             return FUNCTIONS[e.function](*arguments[: input_count(e.function)], **keywords)
         if e.function in ("poly", "bs", "cc", "cr"):
             for size in [*arguments[1:2], keywords.get("df"), keywords.get("degree")]:
                 if isinstance(size, int):
                     require_width(size, e.text, size * self.count)
-        # Formulaic's stateful transforms fill an empty _state, and obey a full one.
-        return LEARNING[e.function](*arguments, **keywords, _state=self._state(e))
+        return with_state(LEARNING[e.function], self._state(e))(*arguments, **keywords)
 
     def _state(self, e: Expression) -> State:
         return self.state.setdefault(e.text, dict(self.like.learnt(e.text)))
@@ -129,9 +141,9 @@ class Rows:
         levels = pd.Index(column.levels)
         return pd.Series(pd.Categorical.from_codes(column.values, levels, validate=False))
 
-    def _labelled(
+    def _categorical(
         self, e: Expression, data: Data, contrasts: Data = None, *, levels: Levels | None = None
-    ) -> Labelled:
+    ) -> Categorical:
         """``C(data, contrasts, levels=)``, which refuses a level that the fit did not know."""
         state, name = self._state(e), e.parts[0].name
         known = state.get("levels") if levels is None else declare(levels, "levels")
@@ -141,7 +153,7 @@ class Rows:
         state["levels"] = whole if known is None and len(whole) == len(found) else found
         if not isinstance(contrasts, Contrasts):
             contrasts = TreatmentContrasts() if contrasts is None else CustomContrasts(contrasts)
-        return Labelled(column.values, state["levels"], contrasts)
+        return Categorical(column.values, state["levels"], contrasts)
 
     def _numeric(self, value: Data, factor: Expression) -> Numeric:
         several = as_columns(value)
@@ -149,20 +161,17 @@ class Rows:
         columns = {}
         for key, part in parts.items():
             array = np.broadcast_to(np.asarray(part), self.count)
-            if isinstance(getattr(part, "dtype", None), pd.CategoricalDtype) or (
-                array.dtype.kind in "US"
-            ):
+            is_labels = isinstance(getattr(part, "dtype", None), pd.CategoricalDtype)
+            if is_labels or array.dtype.kind in "US":
                 raise DataError(
                     f"The formula's {factor.text} gives labels: write C({factor.text})."
                 )
+            if array.dtype != bool:
+                array = array.astype(float, copy=False)
             columns["" if key is None else f"[{key}]"] = array
-        # A spline with include_intercept=True says so in Formulaic's metadata.
-        sums_to_one = hasattr(value, "__formulaic_metadata__") and (
-            value.__formulaic_metadata__.spans_intercept
-        )
-        return Numeric(columns, dict(list(columns.items())[1:]) if sums_to_one else None)
+        return Numeric(columns, dict(list(columns.items())[1:]) if sums_to_one(value) else None)
 
-    def repeated(self, copies: Array) -> "Rows":
+    def repeated(self, copies: Array) -> "Evaluator":
         """Each row ``copies`` times. What transforms learn there holds for these rows too."""
         rows = np.repeat(np.arange(self.count), copies)
         columns = {name: replace(c, values=c.values[rows]) for name, c in self.columns.items()}

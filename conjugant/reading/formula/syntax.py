@@ -12,13 +12,14 @@ from formulaic.parser.types import ASTNode, Term, Token
 from conjugant.core.errors import DataError
 from conjugant.reading.formula import expressions
 from conjugant.reading.formula.expressions import Expression
+from conjugant.reading.formula.internals import dot_context
 
 _TOKEN = re.compile(
     r"""`(?:[^`]|``)*` | "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | %in% | [\d.]+[eE][-+]\d+
     | (?:[\w.]|[^\x00-\x7f\s])+ | \*\* | // | [=!<>]= | .""",
     re.VERBOSE | re.DOTALL,
 )
-_ARITHMETIC = "Arithmetic goes inside I(), as in I(x**2) or I(y - z)."
+_ARITHMETIC = "Arithmetic goes inside I(), as in I(x**2) or I(a - b)."
 
 
 class Side(NamedTuple):
@@ -125,12 +126,8 @@ def _side(
     def restored(message: str) -> str:
         return re.sub(r"\bf\d+\b", lambda name: factors[name[0]].text, message)
 
-    # This key is how Formulaic is told what a dot stands for.
-    context = {
-        "__formulaic_variables_available__": [safe[factor] for factor in others],
-        "__formulaic_variables_used_lhs__": [],
-    }
-    parser = DefaultFormulaParser(include_intercept=implied, feature_flags=set())  # type: ignore[arg-type]
+    context = dot_context([safe[factor] for factor in others])
+    parser = DefaultFormulaParser(include_intercept=implied, feature_flags=set())
     try:
         if "~" in pieces or not (pieces or implied):
             raise SyntaxError("it must have the form 'y ~ x1 + x2'.")
@@ -143,7 +140,7 @@ def _side(
             f"formula is {formula!r}, which does not parse: {reason} {_ARITHMETIC}"
         ) from None
     used = {f.expr: factors[f.expr] for term in terms for f in term.factors if f.expr in factors}
-    faults = [f"In {formula!r}, {restored(fault)}." for fault in lost]
+    faults = [f"In {formula!r}, {restored(fault)}. {_ARITHMETIC}" for fault in lost]
     faults += [fault for factor in written for fault in expressions.faults(factor)]
     return Side(tuple(terms), used, tuple(faults))
 
@@ -163,16 +160,18 @@ def _lost_terms(
             continue
         *first, right = [list(part.to_terms(context=context)) for part in node.args]
         left = first[0] if first else []
+        absent = [term for term in right if term not in left and str(term) not in {"1", *spare}]
         if sign == "-":
-            absent = [term for term in right if term not in left and str(term) not in {"1", *spare}]
             if absent and len(absent) == len(right):
-                yield (
-                    f"- removes a term, and there is no term {absent[0]} before it. For a "
-                    f"difference write I(x - {absent[0]}), as a power is written I(x**2)"
-                )
-        elif len(left) == len(right) == 1:
-            if sign in ("**", "^"):
-                power = f"I({left[0]}**{right[0]})"
+                yield f"- removes a term, and there is no term {absent[0]} before it"
+        elif sign in ("**", "^"):
+            if len(left) == 1:
+                base = left[0] if left[0].degree == 1 else f"({str(left[0]).replace(':', ' * ')})"
+                power = f"I({base}**{right[0]})"
                 yield f"{sign} crosses terms, so it leaves {left[0]} as it is: write {power}"
-            elif shared := [factor for factor in left[0].factors if factor in right[0].factors]:
+        elif sign == "/" and ["1"] in (left, right):
+            yield "/ nests terms and does not divide"
+        elif len(left) == len(right) == 1:
+            shared = [factor for factor in left[0].factors if factor in right[0].factors]
+            if shared:
                 yield f"{shared[0]} crossed with itself stays as it is: write I({shared[0]}**2)"

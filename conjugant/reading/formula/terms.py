@@ -8,33 +8,28 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from formulaic import ModelSpec, SimpleFormula
+from formulaic import ModelSpec
 from formulaic.errors import FormulaicError
 from formulaic.parser.types import Term
 from scipy import sparse
 
 from conjugant.core.errors import DataError
+from conjugant.core.limits import MAX_CELLS
 from conjugant.core.types import Array, Matrix
 from conjugant.reading.columns import Column
+from conjugant.reading.formula.encoding import TermColumns
 from conjugant.reading.formula.expressions import Expression
-from conjugant.reading.formula.factors import Labelled, Numeric, require_width
+from conjugant.reading.formula.factors import Categorical, Numeric, require_width
+from conjugant.reading.formula.internals import in_order
 from conjugant.reading.formula.syntax import Side
 
-#: A design is sparse if it has this many cells, and at most this share of them is not zero.
+#: A design is sparse if it has this many cells and at most this share of them is not zero, or if
+#: it would otherwise be too large.
 SPARSE_CELLS, SPARSE_SHARE = 2**20, 1 / 16
-
-
-class TermColumns(NamedTuple):
-    """A term's name, its factors, the frame's columns that they read, and its own columns."""
-
-    name: str
-    factors: tuple[str, ...]
-    variables: tuple[str, ...]
-    columns: range
 
 
 class SideColumns(NamedTuple):
@@ -63,6 +58,8 @@ class _Coded(NamedTuple):
     def dense(self) -> Sequence[Array]:
         if self.coding is None:
             return self.numbers
+        if len(self.codes) < self.coding.shape[0]:  # a few rows need only a few of many levels
+            return list(self.sparse().toarray().T)
         return [column.take(self.codes) for column in self.coding.T.toarray()]
 
     def sparse(self) -> sparse.csr_array:
@@ -77,6 +74,10 @@ class _Coded(NamedTuple):
         return np.diff(self.coding.indptr).astype(float)[self.codes]
 
 
+#: A :class:`_Product` with its factors' columns.
+_Block: TypeAlias = tuple[float, list[_Coded]]
+
+
 @lru_cache(maxsize=256)
 def _products(terms: tuple[Term, ...], _: str, spanning: frozenset[str]) -> list[list[_Product]]:
     """The products that make up each term, as Formulaic chooses them for a frame of two rows.
@@ -86,7 +87,7 @@ def _products(terms: tuple[Term, ...], _: str, spanning: frozenset[str]) -> list
     """
     names = {f.expr for term in terms for f in term.factors if f.expr.startswith("f")}
     frame = {name: pd.Categorical([0, 1]) if name in spanning else [0.0, 1.0] for name in names}
-    spec = ModelSpec(SimpleFormula(terms, _ordering="none"), output="numpy")
+    spec = ModelSpec(in_order(terms), output="numpy")
     structure = spec.get_model_matrix(pd.DataFrame(frame, index=[0, 1])).model_spec.structure
     return [
         [
@@ -98,7 +99,7 @@ def _products(terms: tuple[Term, ...], _: str, spanning: frozenset[str]) -> list
     ]
 
 
-def _code(factor: Expression, value: Labelled | Numeric, reduced: bool) -> _Coded:
+def _code(factor: Expression, value: Categorical | Numeric, reduced: bool) -> _Coded:
     if isinstance(value, Numeric):
         columns = value.reduced if reduced and value.reduced is not None else value.columns
         return _Coded([factor.name + suffix for suffix in columns], list(columns.values()))
@@ -147,18 +148,17 @@ def distinct(names: Iterable[str], taken: Iterable[str] = ()) -> tuple[str, ...]
 
 
 def side_columns(
-    side: Side, values: dict[Expression, Labelled | Numeric], rows: int
+    side: Side, values: dict[Expression, Categorical | Numeric], rows: int
 ) -> SideColumns:
     """The columns of every term, from the ``values`` of the factors."""
     value = {key: values[factor] for key, factor in side.factors.items()}
-    sizes = {k: len(v.levels if isinstance(v, Labelled) else v.columns) for k, v in value.items()}
     keys = [[f.expr for f in term.factors if f.expr in value] for term in side.terms]
     titles = [":".join(side.factors[key].name for key in term) for term in keys]
-    widths = [math.prod(sizes[key] for key in term) for term in keys]
+    widths = [math.prod(value[key].width for key in term) for term in keys]
     widest = max(zip(widths, titles, strict=True), default=(0, ""))
     require_width(*widest, cells=0)
 
-    spanning = frozenset(k for k, v in value.items() if isinstance(v, Labelled) or v.reduced)
+    spanning = frozenset(k for k, v in value.items() if isinstance(v, Categorical) or v.reduced)
     products = _products(side.terms, str(side.terms), spanning)
     needed = {factor for term in products for part in term for factor in part.factors}
     coded = {(key, less): _code(side.factors[key], value[key], less) for key, less in needed}
@@ -175,23 +175,29 @@ def side_columns(
             own = [side.factors[key] for key in term]
             variables = tuple(dict.fromkeys(name for factor in own for name in factor.columns))
             factor_names = tuple(factor.name for factor in own)
-            terms.append(TermColumns(title, factor_names, variables, range(start, len(names))))
+            terms.append(TermColumns(title, factor_names, variables, start, len(names)))
 
-    cells, stored = rows * len(names), math.inf
-    if cells >= SPARSE_CELLS and len(blocks) <= SPARSE_SHARE * len(names):
-        per_row = (math.prod(factor.stored() for factor in factors) for _, factors in blocks)
-        stored = sum(np.broadcast_to(count, rows).sum() for count in per_row)
-    is_sparse = stored <= SPARSE_SHARE * cells
-    require_width(*widest, cells=stored if is_sparse else cells, total=len(names))
-    matrix = _sparse(blocks) if is_sparse else _dense(blocks, rows, len(names))
+    stored = _sparse_cells(blocks, rows, len(names))
+    require_width(*widest, cells=stored or rows * len(names), total=len(names))
+    matrix = _sparse(blocks) if stored else _dense(blocks, rows, len(names))
     column = Column("The formula's column ", matrix, names=distinct(names))
     if (absent := column.absent()) is not None:
         column.refuse_first(absent, "be a number, so the transform's input is out of its range")
     return SideColumns(matrix, distinct(names), tuple(terms))
 
 
+def _sparse_cells(blocks: list[_Block], rows: int, width: int) -> float | None:
+    """How many cells a sparse design would store, or None if a dense one is better."""
+    share = SPARSE_SHARE if rows * width <= MAX_CELLS else 1
+    if rows * width < SPARSE_CELLS or len(blocks) > share * width:
+        return None
+    per_row = (math.prod(factor.stored() for factor in factors) for _, factors in blocks)
+    stored = sum(np.broadcast_to(count, rows).sum() for count in per_row)
+    return max(stored, 1) if stored <= share * rows * width else None
+
+
 @np.errstate(all="ignore")
-def _dense(blocks: list[tuple[float, list[_Coded]]], rows: int, width: int) -> Array:
+def _dense(blocks: list[_Block], rows: int, width: int) -> Array:
     matrix = np.empty((rows, width), order="F")
     columns = iter(matrix.T)
     for scale, factors in blocks:
@@ -203,7 +209,7 @@ def _dense(blocks: list[tuple[float, list[_Coded]]], rows: int, width: int) -> A
 
 
 @np.errstate(all="ignore")
-def _sparse(blocks: list[tuple[float, list[_Coded]]]) -> sparse.csr_array:
+def _sparse(blocks: list[_Block]) -> sparse.csr_array:
     parts = [
         scale * reduce(_row_products, [f.sparse() for f in factors]) for scale, factors in blocks
     ]

@@ -52,16 +52,46 @@ def test_a_near_perfect_fit_takes_a_route_that_keeps_its_digits(rng, routes, noi
 
 
 @pytest.mark.parametrize(
-    ("offset", "route"), [(0, ["sparse_gram"]), (1e6, ["sparse_gram", "gram"])]
+    ("offset", "density", "route"),
+    [(0, 0.1, ["sparse_gram"]), (1e6, 0.1, ["sparse_gram"]), (1e6, 0.9, ["sparse_gram", "gram"])],
 )
-def test_sparse_columns_are_filled_in_only_if_they_must_be_centred(rng, routes, offset, route):
+def test_sparse_columns_are_filled_in_only_if_they_are_mostly_full(
+    rng, routes, offset, density, route
+):
     X, weights = (
-        sparse.random_array((3000, 4), density=0.1, format="csr", rng=rng),
+        sparse.random_array((3000, 4), density=density, format="csr", rng=rng),
         rng.random(3000),
     )
     y = offset + rng.normal(size=(3000, 1))
     assert_moments(scan([X, y], weights), np.hstack([X.toarray(), y]), weights, 1e-10)
     assert routes == route
+
+
+def one_hot(codes, levels):
+    return sparse.eye_array(levels, format="csr")[codes][:, 1:]
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_near_perfect_fit_to_dummies_and_years_stays_sparse_and_keeps_its_digits(
+    rng, routes, weighted
+):
+    g, h = np.append(0, rng.integers(1, 30, 2999)), rng.integers(0, 9, 3000)
+    year = rng.integers(2000, 2020, (3000, 1))
+    X = sparse.hstack([one_hot(g, 30), year, one_hot(h, 9)], format="csr")
+    y = X @ rng.normal(size=(X.shape[1], 1)) + 1e-5 * rng.normal(size=(3000, 1))
+    weights = np.append(1.0, rng.integers(0, 4, 2999)) if weighted else unit_weights(3000)
+    assert_moments(scan([X, y], weights), np.hstack([X.toarray(), y]), weights, 1e-9)
+    assert routes == ["sparse_gram"]
+
+
+def test_empty_and_nested_levels_stay_sparse_and_lose_their_rank(rng, routes):
+    town = rng.integers(0, 30, 3000)
+    X = sparse.hstack([one_hot(town // 10, 3), one_hot(town, 33)], format="csr")
+    Z = np.c_[X.toarray(), rng.normal(size=3000)]
+    root = scan([X, Z[:, -1:]], unit_weights(3000)).root
+    np.testing.assert_allclose(root.T @ root, np.cov(Z.T, ddof=0) * 3000, atol=1e-9)
+    assert np.linalg.matrix_rank(root, rtol=1e-14) == 29 + 1
+    assert routes == ["sparse_gram"]
 
 
 @pytest.mark.parametrize("small_kernels", [False, True])
