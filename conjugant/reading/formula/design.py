@@ -182,7 +182,8 @@ def _is_boolean(frame: nw.DataFrame, key: Hashable) -> bool:
     values = frames.column_of(frame, key)
     if frames.index_of(values) is None:
         return frame.get_column(str(key)).dtype.is_boolean()
-    return pd.api.types.infer_dtype(values, skipna=True) == "boolean"
+    is_declared = frames.declared_levels(values) is not None
+    return not is_declared and pd.api.types.infer_dtype(values, skipna=True) == "boolean"
 
 
 def _is_condition(factor: Expression, value: Categorical | Numeric, flags: set[str]) -> bool:

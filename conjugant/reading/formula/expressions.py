@@ -147,14 +147,15 @@ def expression(tokens: list[str]) -> Expression:
         else:
             code.append(word)
     try:
-        tree = ast.parse(" ".join(code), mode="eval").body
+        tree, found = ast.parse(" ".join(code), mode="eval").body, {}
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Name) and node.id in columns:
+                found[node], node.id = columns[node.id], columns[node.id].text
+        return _translate(tree, found)
     except SyntaxError:
         raise _unknown("".join(tokens)) from None
-    found = {}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name) and node.id in columns:
-            found[node], node.id = columns[node.id], columns[node.id].text
-    return _translate(tree, found)
+    except RecursionError:
+        raise DataError("A factor of the formula is too long: compute it as a column.") from None
 
 
 def _translate(node: ast.expr, columns: dict[ast.Name, Expression]) -> Expression:

@@ -33,6 +33,7 @@ def test_a_column_may_have_the_name_of_a_transform(table, assert_least_squares):
         ("scale(x, _state=1)", "not a known transform"),
         ("I(x + 9**9**9)", "cannot be evaluated"),
         ("C('a' * 3)", "needs numbers"),
+        pytest.param(f"I(x{' + x' * 2000})", "too long", id="long"),
     ],
 )
 def test_a_factor_that_would_not_mean_what_it_seems_to_is_refused(table, fit, term, cause):

@@ -114,3 +114,8 @@ def test_booleans_are_read_alike_from_every_container(table, fit, formula, conve
     pd.testing.assert_frame_equal(
         fit(formula, convert(table)).summary(), fit(formula, table).summary()
     )
+
+
+def test_a_categorical_column_of_booleans_keeps_its_declared_levels(table, fit):
+    frame = table.assign(b=pd.Categorical(table.b, [True, False]))
+    assert fit("y ~ b", frame).summary().index[1] == "w[b[T.False]]"
