@@ -119,7 +119,8 @@ def unwrapped(values: Data) -> Data:
 
 def as_list(cells: Iterable[Data]) -> list[Data]:
     """The cells of a column as Python objects, with None for those that are masked or null."""
-    listed = cells.to_pylist() if hasattr(cells, "to_pylist") else list(cells)
+    listed = cells.to_pylist() if hasattr(cells, "to_pylist") else cells
+    listed = listed if isinstance(listed, list) else list(listed)
     if any(map(_is_wrapper, set(map(type, listed)))):
         return [_contents(cell) if _is_wrapper(type(cell)) else cell for cell in listed]
     return listed

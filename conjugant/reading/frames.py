@@ -11,6 +11,9 @@ from conjugant.core.lazy import nw, pa, pd, pl
 from conjugant.core.types import Array, Data, Levels
 from conjugant.reading.arrays import (
     as_array,
+    as_arrow,
+    as_list,
+    decoded,
     is_blank,
     is_sparse,
     library_of,
@@ -110,17 +113,24 @@ def _from_columns(columns: Mapping[Hashable, Data], name: str) -> "pd.DataFrame"
             f"put each value in a list. For a table of counts, {AS_WEIGHTS}."
         )
     try:
-        return pd.DataFrame({key: _for_pandas(column, name) for key, column in columns.items()})
+        return pd.DataFrame({key: _for_pandas(column) for key, column in columns.items()})
     except ValueError as error:
         raise DataError(f"{name} must map names to columns of one length: {error}.") from None
 
 
-def _for_pandas(column: Data, name: str) -> Data:
-    """A column in a form that pandas reads with its gaps and its declared levels."""
-    if library_of(column) not in ("polars", "pyarrow"):
-        return unwrapped(column)
-    array, levels = as_array(column, name), declared_levels(column)
-    return array if levels is None else pd.Categorical(array, levels)
+def _for_pandas(column: Data) -> Data:
+    """A column in a form in which pandas keeps its gaps, its levels and its integers' digits."""
+    levels = declared_levels(column)
+    if library_of(column) == "polars" and isinstance(column, pl.Series):
+        column = column.to_arrow()
+    if library_of(column) == "pyarrow" and (chunks := as_arrow(column)) is not None:
+        if levels is not None:
+            return pd.Categorical(decoded(chunks).to_pandas(), levels)
+        return pd.arrays.ArrowExtensionArray(decoded(chunks))
+    cells = as_list(column) if isinstance(column, np.ma.MaskedArray) else unwrapped(column)
+    if isinstance(cells, list) and pd.api.types.infer_dtype(cells) == "integer":
+        return pd.array(cells) if any(pd.isna(cells)) else cells
+    return cells
 
 
 def one_column(values: Data, name: str) -> Data:

@@ -4,6 +4,9 @@ import sys
 import pytest
 
 ARVIZ_FIRST = """
+import sys
+if sys.version_info >= (3, 12):
+    import arviz
 import arviz_base
 import conjugant as cj
 cj.check(cj.Coin(), [1, 0, 1], seed=0)

@@ -79,6 +79,9 @@ AS_LABELS = {
     "classes": lambda x, **k: cj.exact(cj.NaiveBayes(), CLASSES, x, **k),
     "node": lambda x, **k: cj.exact(cj.BayesianNetwork({"x": []}), frame(x), **k),
     "feature": lambda x, **k: cj.exact(cj.NaiveBayes({"x": "categorical"}), frame(x), CLASSES, **k),
+    "in a dict": lambda x, **k: cj.exact(
+        cj.LinearRegression("y ~ x", prior=PRIOR), {"x": x, "y": Y}, **k
+    ),
     "term": lambda x, **k: cj.exact(cj.LinearRegression("y ~ x", prior=PRIOR), frame(x), **k),
 }
 AS_NUMBERS = {
@@ -131,6 +134,14 @@ def test_numbers_read_alike_in_every_container(role, cells):
 @example(["bee", None, "ant", "", "ant", "bee"])
 def test_words_read_alike_in_every_container(role, cells):
     assert_alike((AS_LABELS | AS_TEXT)[role], cells, WORDS)
+
+
+@pytest.mark.parametrize("name", [name for name in ANY_VALUES if name != "pandas"])
+def test_long_integers_with_gaps_stay_distinct_labels(name):
+    ids = [10**17 + 1, None, 10**17 + 2, 10**17 + 3, None, 10**17 + 1]
+    assert cj.exact(MEAN, Y, by=ANY_VALUES[name](ids), missing="drop").n == 4
+    post = cj.exact(cj.BayesianNetwork({"x": []}), {"x": ANY_VALUES[name](ids)}, missing="drop")
+    assert post.mean()["x"] == pytest.approx([3 / 7, 2 / 7, 2 / 7])
 
 
 def test_the_nulls_of_an_arrow_dictionary_are_missing():

@@ -18,6 +18,7 @@ def routes(monkeypatch):
     taken = []
     monkeypatch.setattr(parallel, "CELLS_PER_THREAD", 1000)
     monkeypatch.setattr(parallel, "cores", lambda: 3)
+    monkeypatch.setattr(parallel, "is_alone", lambda: True)
     monkeypatch.setattr(module, "BLOCK_CELLS", 1000)
     monkeypatch.setattr("conjugant.inference.statistics.scan.SMALL_WORK", 0)
     for name in ("gram", "sparse_gram", "householder"):

@@ -11,6 +11,7 @@ from conjugant.reading.columns import unit_weights
 @pytest.fixture(autouse=True)
 def three_threads(monkeypatch):
     monkeypatch.setattr(parallel, "cores", lambda: 3)
+    monkeypatch.setattr(parallel, "is_alone", lambda: True)
     monkeypatch.setattr(parallel, "CELLS_PER_THREAD", 1000)
 
 
