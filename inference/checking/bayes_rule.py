@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro  # noqa: F401, before its submodules: see conjugant/core/lazy.py
 from numpyro.infer.util import compute_log_probs
 
 from conjugant.core.types import Array, Sites

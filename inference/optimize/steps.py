@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpyro  # noqa: F401, before its submodules: see conjugant/core/lazy.py
 import optax
 from jax.flatten_util import ravel_pytree
 from jax.scipy.linalg import solve_triangular

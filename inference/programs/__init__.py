@@ -5,3 +5,5 @@ each site is as a function of the latents (``forms``). ``rules`` says which of t
 ``analysis`` adds up their terms, and ``solution`` reads the posterior off the totals. Bayes' rule
 then certifies the result against the function itself.
 """
+
+import numpyro  # noqa: F401, before its submodules: see conjugant/core/lazy.py
