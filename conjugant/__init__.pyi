@@ -13,6 +13,7 @@ from .inference.optimize.ascent import Ascent as Ascent
 from .inference.optimize.ascent import optimize as optimize
 from .inference.posterior import Posterior as Posterior
 from .inference.posteriors.autoregression.orders import select_order as select_order
+from .inference.programs.independent import independent_batches as independent_batches
 from .inference.saving.files import load as load
 from .inference.stream import stream as stream
 from .models.autoregression import AutoRegression as AutoRegression

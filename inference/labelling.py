@@ -98,10 +98,10 @@ class Labelled:
     def tree(self, draws: Sites, attrs: dict[str, Any] | None = None, **groups: Sites) -> Any:
         """Draws (chain, draw, ...), and other groups, as an ArviZ DataTree."""
         groups = {"posterior": {site: draws[site] for site in self.axes}} | groups
-        data = {name: _renamed(group) for name, group in groups.items() if group}
-        dims = _renamed({site: list(_renamed(axes)) for site, axes in self.axes.items()})
+        data = {name: tree_names(group) for name, group in groups.items() if group}
+        dims = tree_names({site: list(tree_names(axes)) for site, axes in self.axes.items()})
         dims |= {site: ["observation"] for site in groups.get("log_likelihood", ())}
-        coords = _renamed(
+        coords = tree_names(
             {k: _index(axis) for axes in self.axes.values() for k, axis in axes.items()}
         )
         tree = arviz("base").from_dict(data, dims=dims, coords=coords, check_conventions=False)
@@ -110,10 +110,10 @@ class Labelled:
 
     def arrays(self, dataset: Any) -> Sites:
         """A dataset's variables as arrays, with axes and labels matched by name if possible."""
-        sites, arrays = _renamed({site: site for site in self.axes}), {}
+        sites, arrays = tree_names({site: site for site in self.axes}), {}
         for name, variable in dataset.data_vars.items():
             site = sites.get(name, name)
-            axes = _renamed(self.axes.get(site, {}))
+            axes = tree_names(self.axes.get(site, {}))
             if not {"chain", "draw"} <= set(variable.dims):
                 raise DataError(
                     f"draws[{site!r}] has dimensions {variable.dims}: it needs chain and draw."
@@ -129,7 +129,7 @@ class Labelled:
         return arrays
 
 
-def _renamed(named: dict[str, Any]) -> dict[str, Any]:
+def tree_names(named: dict[str, Any]) -> dict[str, Any]:
     """A tree reads "/" in a name as a path, so it gets the division slash instead."""
     return {name.replace("/", "\N{DIVISION SLASH}"): value for name, value in named.items()}
 

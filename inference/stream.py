@@ -7,6 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from conjugant.core.errors import DataError
+from conjugant.core.signatures import refuses_shared_keywords
 from conjugant.core.types import Data
 from conjugant.inference.exact import exact
 from conjugant.inference.posterior import Posterior
@@ -31,6 +32,7 @@ class _Span(NamedTuple):
         return _Span(self.first, later.last, self.size + later.size, stats)
 
 
+@refuses_shared_keywords
 def stream(
     model: Model | Posterior | Callable[..., object],
     batches: Iterable[Data],

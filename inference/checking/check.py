@@ -10,6 +10,7 @@ import numpy as np
 from conjugant.core.arguments import refuse, whole
 from conjugant.core.errors import DataError
 from conjugant.core.limits import require_room
+from conjugant.core.signatures import refuses_shared_keywords
 from conjugant.core.types import Seed, Sites
 from conjugant.inference.checking.report import Report
 from conjugant.inference.checking.verdict import Judgement, judge
@@ -115,6 +116,7 @@ def _rate(false_alarm: float) -> float:
     return false_alarm
 
 
+@refuses_shared_keywords
 def nuts(
     model: Any,
     /,
@@ -144,16 +146,18 @@ def nuts(
         With ``posterior``, ``sample_stats`` and, up to 2,000 rows, ``log_likelihood``.
     """
     if not isinstance(model, Model | Posterior) and callable(model) and not isinstance(model, type):
+        from conjugant.inference.programs.calls import Call
         from conjugant.inference.programs.nuts import sample_program
 
         return sample_program(
-            model, data, options, seed=seed, chains=chains, draws=draws, warmup=warmup
+            Call(model, data, options), seed=seed, chains=chains, draws=draws, warmup=warmup
         )
     rng = np.random.default_rng(seed)
     run = _Run.of(model, data, options, max_parameters, rng)
     return run.tree(*run.sample(rng, run.sizes(chains, warmup, draws)))
 
 
+@refuses_shared_keywords
 def check(
     model: Any,
     /,

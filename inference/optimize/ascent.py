@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from conjugant.core.arguments import listing, refuse, whole
 from conjugant.core.errors import DataError
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Sites
+from conjugant.core.signatures import refuses_shared_keywords
+from conjugant.core.types import Array, Data, Numbers, Sites
 from conjugant.models.base import Model, Program
 from conjugant.reading.arrays import floats
 
@@ -74,7 +75,7 @@ class _Curvature(NamedTuple):
     basis: Array
     distance: float
     uphill: Array | None = None
-    step: Array = 0.0
+    step: Numbers = 0.0
 
 
 def _curvature(value: Array, gradient: Array, products: Array) -> _Curvature:
@@ -98,7 +99,9 @@ def _curvature(value: Array, gradient: Array, products: Array) -> _Curvature:
     )
 
 
-def _program(model: Any, data: tuple[Any, ...], options: dict[str, Any]) -> Program:
+def _program(
+    model: Callable[..., object], data: tuple[Data, ...], options: dict[str, Data]
+) -> Program:
     if isinstance(model, Model):
         program = model.program(model.read(*data, **options))
         if not program.rows or not np.any(program.rows["weights"]):
@@ -112,27 +115,29 @@ def _program(model: Any, data: tuple[Any, ...], options: dict[str, Any]) -> Prog
     if isinstance(model, type) or not callable(model):
         raise refuse("model", (), model, "be a model such as cj.Coin(), or a NumPyro function")
     from conjugant.inference.programs.calls import Call
+    from conjugant.inference.programs.survey import bind
 
-    return Program(Call.of(model, data, options, columns=True).in_jax, {})
+    return Program(bind(Call(model, data, options))[0].in_jax, {})
 
 
-def _positive(value: Any, name: str) -> float:
+def _positive(value: Data, name: str) -> float:
     number = floats(value, name)
     if number.ndim or not 0 < number < np.inf:
         raise refuse(name, (), value, "be a positive number")
     return float(number)
 
 
+@refuses_shared_keywords
 def optimize(
-    model: Any,
+    model: Callable[..., object],
     /,
-    *data: Any,
+    *data: Data,
     target: Literal["map", "mle"] = "map",
     learning_rate: float | None = None,
     steps: int = 1000,
-    init: Mapping[str, Any] | None = None,
+    init: Mapping[str, Data] | None = None,
     tolerance: float = 1e-6,
-    **options: Any,
+    **options: Data,
 ) -> Ascent:
     """The MAP or the maximum-likelihood estimate, by gradient ascent on the model's program.
 
@@ -162,6 +167,8 @@ def optimize(
     (True, 0.39286)
     """
     from conjugant.inference.optimize import steps as ascent
+    from conjugant.inference.programs.indexes import require_indexes_in_range
+    from conjugant.inference.programs.survey import needing_gradients
 
     if target not in ("map", "mle"):
         raise refuse("target", (), target, "be 'map' or 'mle'")
@@ -178,11 +185,9 @@ def optimize(
         raise DataError(f"{absent[0]} is not given: an estimate needs it for each row.")
     cells = (steps + 1) * sum(value.size for value in sites.values())
     require_room(cells, "The path", "Lower steps=")
-    with np.errstate(all="ignore"):  # a run that overflows is reported as such
+    with needing_gradients(), np.errstate(all="ignore"):  # an overflow is reported as such
         run = _run(program, free, _flat(kinds), target == "map", rate, steps, tolerance)
     if not isinstance(model, Model):
-        from conjugant.inference.programs.indexes import require_indexes_in_range
-
         require_indexes_in_range(program.function, run.params)
     return run
 
@@ -211,7 +216,7 @@ def _run(
     openings = [kinds == kind for kind in (ascent.LOCATION, ascent.SLOPE)]
     openings = [moving for moving in openings if moving.any() and not moving.all() and not rate]
 
-    def measure(u: Array, moving: Array = True) -> _Curvature:
+    def measure(u: Array, moving: Array | bool = True) -> _Curvature:
         value, gradient, products = ascent.examine(program, free, prior, u, probes * moving)
         curvature = _curvature(value, gradient * moving, products * moving)
         return curvature._replace(basis=(curvature.basis.T * moving).T)
@@ -248,12 +253,12 @@ def _run(
         elif rate is None and _stalled(rounds):
             near = curvature.distance <= np.sqrt(tolerance) and curvature.uphill is None
             status = "converged" if near else "unfinished"
-        elif rate is None and level:
-            u = u + curvature.uphill / 10  # type: ignore[operator]
+        elif rate is None and level and curvature.uphill is not None:
+            u = u + curvature.uphill / 10
     objective = np.concatenate([values for values, _ in rounds])
     path = {site: np.concatenate([part[site] for _, part in rounds]) for site in free}
 
-    def fall(move: Array) -> float:
+    def fall(move: Numbers) -> float:
         there = u + move * (kinds == ascent.LOCATION)
         return objective[-1] - ascent.examine(program, free, prior, there, probes)[0]
 
@@ -262,7 +267,7 @@ def _run(
     return Ascent(status, _reason(status, objective, curvature.distance, rate), path, objective)
 
 
-def _is_plateau(fall: Callable[[Array], float], height: float, u: Array, step: Array) -> bool:
+def _is_plateau(fall: Callable[[Numbers], float], height: float, u: Array, step: Numbers) -> bool:
     """Whether it is steep behind ``u`` and level ahead, along Newton's ``step`` or from the origin.
 
     ``fall(move)`` is how far the log density lies below ``height`` after that move.
@@ -289,7 +294,7 @@ def _stalled(rounds: list[tuple[Array, Sites]]) -> bool:
 
 
 def _reason(status: Status, objective: Array, distance: float, rate: float | None) -> str:
-    steps = f"{len(objective) - 1:,} step{'s' * (len(objective) != 2)}"
+    steps = f"{len(objective) - 1:,} {'step' if len(objective) == 2 else 'steps'}"
     moved = f"the objective went from {objective[0]:.6g} to {objective[-1]:.6g} in {steps}"
     if status == "converged":
         return f"A peak was reached: {moved}."

@@ -18,10 +18,12 @@ from numpyro import handlers
 from numpyro.distributions import Unit, biject_to, constraints, transforms
 from numpyro.distributions.transforms import IdentityTransform
 from numpyro.infer.util import compute_log_probs
+from numpyro.primitives import Message
 
 from conjugant.core.errors import DataError
-from conjugant.core.types import Array, Sites
+from conjugant.core.types import Sites, Tensor
 from conjugant.inference.checking.compiled import compile_once
+from conjugant.inference.programs.survey import site_shape
 from conjugant.models.base import ROW
 
 #: The number of steps in one compiled call.
@@ -34,7 +36,7 @@ LONGEST_STEP = 2.0
 Function = Callable[[], None]
 
 
-def _is_parameter(site: dict[str, Any]) -> bool:
+def _is_parameter(site: Message) -> bool:
     return site["type"] == "param" or (site["type"] == "sample" and not site["is_observed"])
 
 
@@ -45,13 +47,13 @@ class _Covariances:
     Gaussian's log density is quadratic in the first. NumPyro's own coordinates tangle the two.
     """
 
-    def __call__(self, u: Array) -> Array:
+    def __call__(self, u: Tensor) -> Tensor:
         both = transforms.LowerCholeskyTransform()(u)
         eye = jnp.eye(both.shape[-1])
         factor = solve_triangular(both, both * eye, lower=True, unit_diagonal=True)
         return factor @ jnp.swapaxes(factor, -1, -2)
 
-    def inv(self, cov: Array) -> Array:
+    def inv(self, cov: Tensor) -> Tensor:
         factor, eye = jnp.linalg.cholesky(cov), jnp.eye(cov.shape[-1])
         slopes = (factor * eye) @ jnp.linalg.inv(factor)
         return transforms.LowerCholeskyTransform().inv(jnp.where(eye, factor, slopes))
@@ -60,7 +62,7 @@ class _Covariances:
         return transforms.LowerCholeskyTransform().inverse_shape(shape)
 
 
-def _transform(site: dict[str, Any]) -> Any:
+def _transform(site: Message) -> Any:
     """The map from unconstrained coordinates to the support of a site."""
     if site["type"] == "param":
         return biject_to(site["kwargs"].get("constraint", constraints.real))
@@ -74,7 +76,7 @@ def _transform(site: dict[str, Any]) -> Any:
     return _Covariances() if base is constraints.positive_definite else biject_to(support)
 
 
-def _is_likelihood(site: dict[str, Any]) -> bool:
+def _is_likelihood(site: Message) -> bool:
     """Observed sites are, and so are factors, except one named ``..._prior`` outside the rows."""
     if any(plate.name == ROW for plate in site["cond_indep_stack"]):
         return True
@@ -88,46 +90,56 @@ def start(model: Function, given: Sites) -> tuple[Sites, Sites, Sites]:
 
     They are 0 where a site is not ``given``.
     """
-    free, sites, kinds = {}, {}, {}
 
-    def choose(site: dict[str, Any]) -> Array:
-        if not _is_parameter(site):
-            return None
-        name, transform = site["name"], _transform(site)
-        if site["type"] == "param":
-            value = site["args"][0]
-            value = value(jax.random.key(0)) if callable(value) else value
-            shape = jnp.shape(value)
+    def trace_at(values: Sites) -> dict[str, Message]:
+        def choose(site: Message) -> "Tensor | None":
+            if not _is_parameter(site):
+                return None
+            if site["name"] in values:
+                return values[site["name"]]
+            if site["type"] == "param":
+                value = site["args"][0]
+                return value(jax.random.key(0)) if callable(value) else value
+            transform = _transform(site)
+            return transform(jnp.zeros(transform.inverse_shape(site_shape(site))))
+
+        trace = handlers.trace(handlers.substitute(model, substitute_fn=choose)).get_trace()
+        return {name: site for name, site in trace.items() if _is_parameter(site)}
+
+    # The shapes come from a whole trace, since a site inside a scan sees only one of its steps.
+    shapes = {name: jnp.shape(site["value"]) for name, site in trace_at({}).items()}
+    chosen: dict = {}
+    for name in given.keys() & shapes.keys():
+        if given[name].shape not in ((), shapes[name]):
+            raise DataError(
+                f"init[{name!r}] has shape {given[name].shape}: it must have shape {shapes[name]}."
+            )
+        chosen[name] = jnp.broadcast_to(given[name], shapes[name])
+    free, sites, kinds = {}, {}, {}
+    for name, site in trace_at(chosen).items():
+        transform = _transform(site)
+        if name in given or site["type"] == "param":
+            free[name] = transform.inv(jnp.asarray(site["value"], float))
         else:
-            value, shape = None, site["fn"].shape(site["kwargs"].get("sample_shape", ()))
-        value = given.get(name, value)
-        if value is None:
-            free[name] = jnp.zeros(transform.inverse_shape(shape))
-        elif jnp.shape(value) in ((), shape):
-            free[name] = transform.inv(jnp.broadcast_to(jnp.asarray(value, float), shape))
-        else:
-            raise DataError(f"init[{name!r}] has shape {value.shape}: it must have shape {shape}.")
+            free[name] = jnp.zeros(transform.inverse_shape(shapes[name]))
         sites[name] = transform(free[name])
         real = isinstance(getattr(transform, "base_transform", transform), IdentityTransform)
         kinds[name] = jnp.full(free[name].shape, LOCATION if real else LOG)
         if isinstance(transform, _Covariances):
-            kinds[name] = kinds[name].at[..., : -shape[-1]].set(SLOPE)
-        return sites[name]
-
-    handlers.substitute(model, substitute_fn=choose)()
+            kinds[name] = kinds[name].at[..., : -shapes[name][-1]].set(SLOPE)
     if not free:
         raise DataError("The model has no parameter to estimate: every site is observed.")
     return free, sites, kinds
 
 
-def _objective(model: Function, template: Sites, prior: Array) -> Callable[[Array], Any]:
+def _objective(model: Function, template: Sites, prior: Tensor) -> Callable[[Tensor], Any]:
     """From a flat unconstrained point to its log density and sites. ``prior`` is true for a MAP."""
     unravel = ravel_pytree(template)[1]
 
-    def objective(u: Array) -> tuple[Array, Sites]:
+    def objective(u: Tensor) -> tuple[Tensor, Sites]:
         free = unravel(u)
 
-        def constrain(site: dict[str, Any]) -> Array:
+        def constrain(site: Message) -> Tensor:
             return _transform(site)(free[site["name"]]) if _is_parameter(site) else None
 
         logs, trace = compute_log_probs(
@@ -144,24 +156,30 @@ def _objective(model: Function, template: Sites, prior: Array) -> Callable[[Arra
 
 @compile_once()
 def examine(
-    model: Function, template: Sites, prior: Array, u: Array, directions: Array
-) -> tuple[Array, Array, Array]:
+    model: Function, template: Sites, prior: Tensor, u: Tensor, directions: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
     """The log density at ``u``, its gradient, and its Hessian times each of ``directions``."""
     objective = _objective(model, template, prior)
-    (value, gradient), derivative = jax.linearize(jax.value_and_grad(lambda u: objective(u)[0]), u)
-    return value, gradient, jax.lax.map(lambda v: derivative(v)[1], directions)
+
+    def slope(u: Tensor) -> tuple[Tensor, Tensor]:
+        value, gradient = jax.value_and_grad(lambda u: objective(u)[0])(u)
+        return gradient, value
+
+    # The Hessian is symmetric, so reverse mode gives its products too. odeint has no forward mode.
+    gradient, times_hessian, value = jax.vjp(slope, u, has_aux=True)
+    return value, gradient, jax.lax.map(lambda v: times_hessian(v)[0], directions)
 
 
 @compile_once()
 def climb(
     model: Function,
     template: Sites,
-    prior: Array,
-    u: Array,
-    basis: Array,
-    kinds: Array,
-    rate: Array | None,
-) -> tuple[Array, Array, Array, Sites]:
+    prior: Tensor,
+    u: Tensor,
+    basis: Tensor,
+    kinds: Tensor,
+    rate: float | None,
+) -> tuple[Tensor, Tensor, Tensor, Sites]:
     """A round of steps from ``u``: before each, the point, log density, gradient and sites.
 
     With a ``rate`` they are plain gradient steps. Without, they are L-BFGS with a line search, in
@@ -169,10 +187,10 @@ def climb(
     """
     objective = _objective(model, template, prior)
 
-    def move(z: Array) -> Array:
+    def move(z: Tensor) -> Tensor:
         return basis @ z if basis.ndim == 2 else basis * z
 
-    def shorten(direction: Array, _: Array) -> Array:
+    def shorten(direction: Tensor, _: Tensor) -> Tensor:
         longest = jnp.abs(jnp.where(kinds == LOG, move(direction), 0)).max()
         return direction / jnp.maximum(longest / LONGEST_STEP, 1)
 
@@ -181,7 +199,7 @@ def climb(
     tuned = optax.chain(lbfgs, optax.stateless(shorten), search)
     method = tuned if rate is None else optax.sgd(rate)
 
-    def loss(z: Array) -> tuple[Array, Sites]:
+    def loss(z: Tensor) -> tuple[Tensor, Sites]:
         value, sites = objective(u + move(z))
         return -value, sites
 

@@ -25,16 +25,12 @@ from conjugant.inference.programs.forms import (
     positions_of,
     require_coefficients,
 )
-from conjugant.inference.programs.known import as_matrices, evaluate, filling, is_outside, own_fill
+from conjugant.inference.programs.known import FILL, as_matrices, evaluate, shape_of
 
 Outcome: TypeAlias = list[Form] | str
 Rule: TypeAlias = Callable[..., Outcome]
 
 _NOT_LINEAR = "sums powers of {}"
-
-
-def _shape(equation: Any) -> tuple[int, ...]:
-    return equation.outvars[0].aval.shape
 
 
 def _rearranging(entries: slice) -> Rule:
@@ -51,24 +47,17 @@ def _rearranging(entries: slice) -> Rule:
         for i in moved:
             positions[i] = np.asarray(start + positions_of(operands[i].shape), float)
             start += positions[i].size
-        changes = filling(equation, start)
-        require_coefficients(math.prod(_shape(equation)))
+        # A gather may fill in for entries out of range. The fill is one more entry, after the rest.
+        fills = equation.primitive.name == "gather" and equation.params["mode"] == FILL
+        changes = {"fill_value": start} if fills else {}
+        require_coefficients(math.prod(shape_of(equation)))
         results = [r.astype(int) for r in evaluate(equation, positions, **changes)]
-        if changes and np.any(results[0] == start):
-            forms.append(np.array(own_fill(equation), float))
+        if fills and np.any(results[0] == start):
+            forms.append(np.array(equation.params["fill_value"], float))
         source = forms[0] if len(forms) == 1 else layout.joined(forms)
         return [source.take(r) for r in results] if source else "mixes sums and powers of {}"
 
     return rule
-
-
-def _dynamic_slice(layout: LatentLayout, equation: Any, x: Form, *starts: Form) -> Outcome:
-    """JAX moves an index that is out of range to the nearest end. Here it gives nan."""
-    if is_known(x):
-        return "chooses by the value of {}"
-    if all(map(is_known, starts)) and is_outside(equation, starts):
-        return [np.full(_shape(equation), np.nan)]
-    return _rearranging(slice(1))(layout, equation, x, *starts)
 
 
 def _convert(layout: LatentLayout, equation: Any, x: Form) -> Outcome:
@@ -83,7 +72,7 @@ def _scale(x: Form, factor: Array) -> Form:
 
 
 def _add(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outcome:
-    a, b = (broadcast(x, _shape(equation)) for x in (a, b))
+    a, b = (broadcast(x, shape_of(equation)) for x in (a, b))
     if (first := layout.affine(a)) and (second := layout.affine(b)):
         return [first.plus(second)]
     if (m := layout.monomial(a)) and (n := layout.monomial(b)):
@@ -95,7 +84,7 @@ def _add(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outcome:
 
 
 def _multiply(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outcome:
-    a, b = (broadcast(x, _shape(equation)) for x in (a, b))
+    a, b = (broadcast(x, shape_of(equation)) for x in (a, b))
     if is_known(a) or is_known(b):
         return [_scale(b, a) if is_known(a) else _scale(a, b)]
     m, n = layout.monomial(a), layout.monomial(b)
@@ -107,7 +96,7 @@ def _multiply(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outcome:
 def _power(layout: LatentLayout, equation: Any, x: Form, exponent: Form) -> Outcome:
     if not is_known(exponent):
         return "has {} in an exponent"
-    x, exponent = broadcast(x, _shape(equation)), np.asarray(exponent, float)
+    x, exponent = broadcast(x, shape_of(equation)), np.asarray(exponent, float)
     if np.all(exponent == 1):
         return [x]
     if m := layout.monomial(x):
@@ -139,7 +128,7 @@ def _summing(layout: LatentLayout, x: Form, weights: Array, terms: Array, shape:
 
 def _reduce_sum(layout: LatentLayout, equation: Any, x: Form) -> Outcome:
     terms = as_matrices(positions_of(x.shape), (), equation.params["axes"])
-    return _summing(layout, x, 1.0, terms, _shape(equation))
+    return _summing(layout, x, 1.0, terms, shape_of(equation))
 
 
 def _cumsum(layout: LatentLayout, equation: Any, x: Form) -> Outcome:
@@ -162,8 +151,8 @@ def _dot_general(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outco
     )
     left, right = left[:, :, None], right[:, None]
     if is_known(a):
-        return _summing(layout, b, left, right, _shape(equation))
-    return _summing(layout, a, right, left, _shape(equation))
+        return _summing(layout, b, left, right, shape_of(equation))
+    return _summing(layout, a, right, left, shape_of(equation))
 
 
 def _scatter_add(
@@ -232,7 +221,7 @@ _MOVES = (
 RULES: dict[str, Rule] = {
     **dict.fromkeys(_MOVES.split(), _rearranging(slice(None))),
     "gather": _rearranging(slice(1)),
-    "dynamic_slice": _dynamic_slice,
+    "dynamic_slice": _rearranging(slice(1)),
     "dynamic_update_slice": _rearranging(slice(2)),
     "scatter": _rearranging(slice(0, 3, 2)),
     "select_n": _rearranging(slice(1, None)),

@@ -130,11 +130,8 @@ def probabilities(site: Site) -> tuple[Affine, Array]:
         both = probs.take(positions_of(probs.shape)[:, None].repeat(2, axis=1)).times([1.0, -1.0])
         probs = Affine(both.matrix, both.offset + np.array([0.0, 1.0]))
     # The sum is affine in the latents, so it is 1 everywhere if it is 1 at a random point.
-    point = np.random.default_rng(0).uniform(0.1, 0.9, site.layout.width)
-    for latent in site.layout.of_kind("Dirichlet"):
-        columns = site.layout.columns(latent)
-        point[columns] /= point[columns].sum(axis=-1, keepdims=True)
-    values = (probs.matrix @ point).reshape(probs.shape) + probs.offset
+    point = {name: value[None] for name, value in site.layout.arbitrary_point().items()}
+    values = probs.at(site.layout.side_by_side(point))[0]
     site.require_finite(values.sum(axis=1)[case], "probs")
     if np.any(np.abs(values.sum(axis=1) - 1) > 1e-6):
         raise site.refusal("probs", "do not sum to 1")

@@ -1,10 +1,9 @@
 """The statistics of a user's function: the terms of each call of it."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from itertools import chain
+from typing import Self
 
 import numpy as np
 import numpyro
@@ -17,17 +16,16 @@ from conjugant.inference.checking.bayes_rule import bayes_rule
 from conjugant.inference.checking.compiled import Closure
 from conjugant.inference.labelling import Axes
 from conjugant.inference.programs.analysis import analyse, layout_of
-from conjugant.inference.programs.arguments import joined
+from conjugant.inference.programs.arguments import as_one_row, joined
 from conjugant.inference.programs.calls import Call
 from conjugant.inference.programs.forms import LatentLayout
+from conjugant.inference.programs.guards import require_rows_stand_alone
 from conjugant.inference.programs.solution import Solution, solve
-from conjugant.inference.programs.survey import axes_of, bind, survey
+from conjugant.inference.programs.survey import Outline, axes_of, survey
 from conjugant.inference.programs.terms import LogDensity
 from conjugant.inference.programs.tracing import Site, trace_sites
 from conjugant.inference.statistics.moments import Moments
 from conjugant.inference.statistics.scan import scan
-
-_SEPARATELY = "Fit all the data in one call"
 
 
 def _moments(sites: list[Site]) -> Moments:
@@ -51,20 +49,6 @@ class Batch:
     n: float
     observed: Moments
 
-    @cached_property
-    def local_sites(self) -> list[str]:
-        """The latent sites that grow with the data, as one for each row does."""
-        try:
-            after = survey(next(joined(self.call, self.call)))
-        except Exception:  # the function fixes the length of its arguments, and so of its sites
-            return []
-        before = survey(self.call)
-        return [
-            name
-            for name, site in after.items()
-            if not site.observed and (name not in before or before[name].shape != site.shape)
-        ]
-
 
 @dataclass(frozen=True, eq=False)
 class Batches:
@@ -80,8 +64,7 @@ class Batches:
     batches: tuple[Batch, ...]
 
     @classmethod
-    def of(cls, function: Callable[..., Any], data: Any, options: dict[str, Any]) -> Self:
-        call, outlines = bind(function, data, options)
+    def of(cls, call: Call, outlines: dict[str, Outline]) -> Self:
         layout = layout_of(outlines)
         sites = trace_sites(call, outlines, layout)
         prior, likelihood = analyse(sites, layout)
@@ -132,40 +115,52 @@ class Batches:
                 "or its numbers may be too extreme for float64. Sample the program with cj.nuts."
             )
 
+    def require_unchanged(self, batch: Batch) -> None:
+        """Refuse a function that no longer gives a batch the density that was fitted."""
+        cause = None
+        try:
+            now = self.of(batch.call, survey(batch.call))
+            if now._same_prior(self) and now.batches[0].likelihood.same_as(batch.likelihood):
+                return
+        except Exception as error:  # it ran on these very arguments before
+            cause = error
+        raise DataError(
+            "The function has changed since it was fitted: on the same arguments it gives another "
+            "density, as it does if it reads a global variable that has a new value. Restore "
+            "that, or fit again. Values that are passed as arguments are copied, and stay fixed."
+        ) from cause
+
+    def _same_prior(self, other: "Batches") -> bool:
+        same_sites = list(self.layout.shapes.items()) == list(other.layout.shapes.items())
+        return same_sites and self.priors == other.priors and self.prior.same_as(other.prior)
+
     def merge(self, other: Self) -> Self:
-        if local := self.batches[0].local_sites:
-            raise DataError(
-                f"The latents {listing(local)} grow with the data, so each batch has its own. "
-                f"{_SEPARATELY} or, if they are shared, give their number as a plain int."
-            )
-        if list(self.layout.shapes.items()) != list(other.layout.shapes.items()):
+        """The batches of both. Neighbours are checked, so a batch with no rows is left out."""
+        first, second = self.batches[-1], other.batches[0]
+        self.require_unchanged(first)
+        other.require_unchanged(second)
+        if self.layout.shapes != other.layout.shapes:
             raise DataError(
                 f"The latents have shapes {self.layout.shapes} in one batch and "
-                f"{other.layout.shapes} in the other. {_SEPARATELY}, or fix their sizes."
+                f"{other.layout.shapes} in the other. Fit all the data in one call, or fix their "
+                "sizes."
             )
-        if self.priors != other.priors or not self.prior.same_as(other.prior):
+        if not self._same_prior(other):
             raise DataError(
-                f"The two batches have different priors. {_SEPARATELY}, or make the prior "
-                "independent of the data."
+                "The two batches have different priors. Fit all the data in one call, or make the "
+                "prior independent of the data."
             )
-        if not self._add_up(self.batches[-1], other.batches[0]):
-            raise DataError(
-                "The function gives these batches another likelihood apart than together, as it "
-                "does if it centres or scales its data, takes lags, or observes a constant. "
-                f"{_SEPARATELY}, or prepare the data outside it, so that each row stands alone."
-            )
-        return replace(self, batches=self.batches + other.batches)
+        if not (first.n and second.n):
+            return self if first.n else other
+        apart = replace(self, batches=(first, second))
 
-    def _add_up(self, first: Batch, second: Batch) -> bool:
-        """Whether two batches have the evidence of one call on their rows, if there is one."""
-        apart, found = replace(self, batches=(first, second)), []
-        with suppress(Exception):  # the arguments are not rows, or the function fixes their length
-            for call in joined(first.call, second.call):
-                with suppress(Exception):
-                    whole = self.of(call.function, call.data, call.options)
-                    if whole.batches[0].n != first.n:  # else it reads fields, and not rows
-                        found.append(whole.solution.log_integral)
-        if not found:
-            return True
-        error = np.abs(np.subtract(found, apart.solution.log_integral)).min()
-        return bool(error <= 1e-6 + 1e-10 * apart.program.magnitude)
+        def adds_up(call: Call, outlines: dict[str, Outline]) -> bool:
+            error = self.of(call, outlines).solution.log_integral - apart.solution.log_integral
+            return abs(error) <= 1e-6 + 1e-10 * apart.program.magnitude
+
+        readings = joined(first.call, second.call)
+        if 1 in (first.n, second.n):  # the one observation may be a vector
+            calls = (as_one_row(b.call) if b.n == 1 else b.call for b in (first, second))
+            readings = chain(joined(*calls), readings)
+        require_rows_stand_alone(first.call, readings, self.layout, adds_up, "likelihood")
+        return replace(self, batches=self.batches + other.batches)

@@ -8,13 +8,13 @@ can describe is opaque.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeGuard
 
 import numpy as np
 from scipy import sparse
 
 from conjugant.core.errors import DataError
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Sites
 
 #: The most coefficients that tie one array to the latents: rows × latents in a regression.
 MOST_COEFFICIENTS = 2**26
@@ -50,6 +50,10 @@ class Affine:
         flat = positions.ravel()
         require_coefficients((self.matrix.indptr[flat + 1] - self.matrix.indptr[flat]).sum())
         return type(self)(self.matrix[flat], self.offset.ravel()[flat].reshape(positions.shape))
+
+    def at(self, x: Array) -> Array:
+        """The values (n, *shape) for n values (n, width) of the latents."""
+        return (self.matrix @ x.T).T.reshape(len(x), *self.shape) + self.offset
 
     def times(self, factor: Array) -> Self:
         """The product with a known array that broadcasts to this shape."""
@@ -95,6 +99,10 @@ class Monomial:
         parts = self.factor, self.column, self.power
         return type(self)(*(np.asarray(part.ravel()[positions]) for part in parts))
 
+    def at(self, x: Array) -> Array:
+        """The values (n, *shape) for n values (n, width) of the latents."""
+        return self.factor * x[:, self.column] ** self.power
+
 
 @dataclass(frozen=True, eq=False)
 class Opaque:
@@ -109,6 +117,10 @@ Form: TypeAlias = Any
 
 def is_known(form: Form) -> bool:
     return not isinstance(form, Affine | Monomial | Opaque)
+
+
+def all_known(forms: Sequence[Form]) -> TypeGuard[Sequence[Array]]:
+    return all(map(is_known, forms))
 
 
 def broadcast(form: Form, shape: tuple[int, ...]) -> Form:
@@ -177,6 +189,27 @@ class LatentLayout:
                     form.matrix.indices if isinstance(form, Affine) else form.column
                 )
         return tuple(dict.fromkeys(found))
+
+    def arbitrary_point(self) -> Sites:
+        """A possible value of each latent, of moderate size, and with no two entries alike."""
+        rng, point = np.random.default_rng(0), {}
+        for site, shape in self.shapes.items():
+            value = rng.uniform(0.1, 0.9, shape)
+            if self.kinds[site] == "Dirichlet":
+                value /= value.sum(axis=-1, keepdims=True)
+            elif self.kinds[site] == "InverseWishart":
+                value = value @ value.T + np.eye(len(value))
+            point[site] = value
+        return point
+
+    def side_by_side(self, draws: Sites) -> Array:
+        """Draws (n, ...) of each site, as the rows of a matrix (n, width)."""
+        parts = []
+        for site in self.sites:
+            parts.append(draws[site])
+            if self.kinds[site] == "InverseWishart":
+                parts.append(np.linalg.cholesky(draws[site]))
+        return np.hstack([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts])
 
     def scaled(self, factor: Array, columns: Array) -> Affine:
         """``factor * x[columns]``, which is 0 where the column is −1."""

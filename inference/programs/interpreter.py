@@ -1,24 +1,31 @@
 """Run a jaxpr on forms in place of numbers."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import Literal
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, Var, jaxprs_in_params
 
 from conjugant.core.arguments import listing
 from conjugant.inference.programs.algebra import RULES
-from conjugant.inference.programs.forms import Form, LatentLayout, Opaque, is_known, positions_of
-from conjugant.inference.programs.known import evaluate, unclamped
+from conjugant.inference.programs.forms import (
+    Form,
+    LatentLayout,
+    Opaque,
+    all_known,
+    is_known,
+    positions_of,
+)
+from conjugant.inference.programs.known import INDEXING, StandIn, evaluate, is_out_of_range, look_up
 
 #: Primitives that only call their jaxpr. Custom derivatives are not among them: NUTS would follow
 #: the derivative, which need not belong to the function.
-_CALLS = {"jit": "jaxpr", "pjit": "jaxpr", "closed_call": "call_jaxpr"}
+_CALLS = {"jit": "jaxpr", "pjit": "jaxpr", "closed_call": "call_jaxpr", "remat2": "jaxpr"}
+_CUSTOM_DERIVATIVES = "custom_jvp_call", "custom_vjp_call"
 
 
-def _array(value: Any, variable: Any) -> Any:
+def _array(value: Any, variable: Var | Literal) -> Any:
     dtype = variable.aval.dtype
     return np.asarray(value, dtype) if isinstance(dtype, np.dtype) else value
 
@@ -26,20 +33,25 @@ def _array(value: Any, variable: Any) -> Any:
 class Interpreter:
     """Works out each output of a jaxpr as a function of the latents in ``layout``.
 
-    An index out of range into known reals finds ``fill``. If that is None, it is clamped as in JAX.
+    An index out of range is moved to the nearest end, as in JAX, unless there is a ``stand_in``.
+
+    Attributes
+    ----------
+    out_of_range
+        Whether any index has been out of range.
     """
 
-    def __init__(self, layout: LatentLayout, fill: float | None = np.nan) -> None:
-        self.layout = layout
-        self._evaluate = evaluate if fill is None else partial(unclamped, fill=fill)
+    def __init__(self, layout: LatentLayout, stand_in: StandIn | None = None) -> None:
+        self.layout, self.stand_in = layout, stand_in
+        self.out_of_range = False
 
-    def run(self, closed: Any, inputs: Sequence[Form], within: str = "") -> list[Form]:
+    def run(self, closed: ClosedJaxpr, inputs: Sequence[Form], within: str = "") -> list[Form]:
         """``within`` is the function that the user called, such as ``clip``, for messages."""
-        jaxpr = closed.jaxpr
-        values = {v: _array(c, v) for v, c in zip(jaxpr.constvars, closed.consts, strict=True)}
+        jaxpr, constants = getattr(closed, "jaxpr", closed), getattr(closed, "consts", ())
+        values = {v: _array(c, v) for v, c in zip(jaxpr.constvars, constants, strict=True)}
         values.update(zip(jaxpr.invars, inputs, strict=True))
 
-        def read(variable: Any) -> Form:
+        def read(variable: Var | Literal) -> Form:
             literal = isinstance(variable, Literal)
             return _array(variable.val, variable) if literal else values[variable]
 
@@ -48,17 +60,25 @@ class Interpreter:
             values.update(zip(equation.outvars, outputs, strict=True))
         return [read(v) for v in jaxpr.outvars]
 
-    def _apply(self, equation: Any, operands: list[Form], within: str) -> list[Form]:
+    def _apply(self, equation: JaxprEqn, operands: list[Form], within: str) -> list[Form]:
         name, params = equation.primitive.name, equation.params
         if name in _CALLS:
             called = within or params.get("name", "").strip("_<>")
             return self.run(params[_CALLS[name]], operands, called)
         if name == "cond" and is_known(operands[0]):
             return self.run(params["branches"][int(operands[0])], operands[1:], within)
-        if all(map(is_known, operands)):
-            if name == "custom_jvp_call":
+        if name in INDEXING and all_known(at := operands[1:]) and is_out_of_range(equation, at):
+            self.out_of_range = True
+            if self.stand_in and all_known(operands):
+                return list(look_up(equation, operands, self.stand_in))
+        if all_known(operands):
+            if name in _CUSTOM_DERIVATIVES:
                 return self.run(params["call_jaxpr"], operands, within)
-            return self._evaluate(equation, operands)
+            # JAX runs a loop faster, but would not tell of an index out of range inside it.
+            if not (_can_unroll(equation) and _has_indexing(equation)):
+                return list(evaluate(equation, operands))
+            if name == "while":
+                return self._while(equation, operands, within)
         if name == "scan" and params["length"]:
             return self._scan(equation, operands, within)
         if opaque := next((x for x in operands if isinstance(x, Opaque)), None):
@@ -77,7 +97,7 @@ class Interpreter:
     def _constant(self, form: Form) -> Form:
         return form if is_known(form) else self.layout.affine(form).offset  # type: ignore[union-attr]
 
-    def _scan(self, equation: Any, operands: list[Form], within: str) -> list[Form]:
+    def _scan(self, equation: JaxprEqn, operands: list[Form], within: str) -> list[Form]:
         """Unroll the loop. What is scanned over, or stacked, has one more axis than in the body."""
         body, length = equation.params["jaxpr"], equation.params["length"]
 
@@ -101,6 +121,14 @@ class Interpreter:
         stacked = zip(zip(*steps, strict=True), equation.outvars[carried:], strict=True)
         return carry + [self._stack(forms, variable.aval.shape) for forms, variable in stacked]
 
+    def _while(self, equation: JaxprEqn, operands: Sequence[Form], within: str) -> list[Form]:
+        params = equation.params
+        first, second = params["cond_nconsts"], params["cond_nconsts"] + params["body_nconsts"]
+        carry = list(operands[second:])
+        while self.run(params["cond_jaxpr"], [*operands[:first], *carry], within)[0]:
+            carry = self.run(params["body_jaxpr"], [*operands[first:second], *carry], within)
+        return carry
+
     def _stack(self, forms: Sequence[Form], shape: tuple[int, ...]) -> Form:
         if all(map(is_known, forms)):
             return (jax.numpy if isinstance(forms[0], jax.Array) else np).stack(forms)
@@ -111,7 +139,19 @@ class Interpreter:
         return next((x for x in forms if isinstance(x, Opaque)), mixed)
 
 
-def _needed(jaxpr: Any) -> list[Any]:
+def _can_unroll(equation: JaxprEqn) -> bool:
+    """Whether it is a scan that has steps, or a while loop with one condition and not a batch."""
+    if equation.primitive.name == "while":
+        return not equation.params["cond_jaxpr"].out_avals[0].shape
+    return equation.primitive.name == "scan" and equation.params["length"] > 0
+
+
+def _has_indexing(equation: JaxprEqn) -> bool:
+    inner = (step for jaxpr in jaxprs_in_params(equation.params) for step in jaxpr.eqns)
+    return equation.primitive.name in INDEXING or any(map(_has_indexing, inner))
+
+
+def _needed(jaxpr: Jaxpr) -> list[JaxprEqn]:
     """The equations that the outputs depend on."""
     live, equations = {v for v in jaxpr.outvars if not isinstance(v, Literal)}, []
     for equation in reversed(jaxpr.eqns):
@@ -121,7 +161,7 @@ def _needed(jaxpr: Any) -> list[Any]:
     return equations[::-1]
 
 
-def _common_name(equation: Any) -> str:
+def _common_name(equation: JaxprEqn) -> str:
     name = equation.primitive.name
     if name in ("eq", "ne", "lt", "le", "gt", "ge"):
         return "a comparison"

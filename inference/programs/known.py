@@ -2,15 +2,18 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax.extend.core import JaxprEqn
 from scipy import special
 
 from conjugant.core.types import Array
 
-FLOATS = np.float32, np.float64
+CLIP, FILL = jax.lax.GatherScatterMode.CLIP, jax.lax.GatherScatterMode.FILL_OR_DROP
+#: The primitives that look entries up by an index.
+INDEXING = "gather", "dynamic_slice"
 
 
 def _divide(a: Array, b: Array) -> Array:
@@ -54,7 +57,7 @@ def _gather(x: Array, indices: Array, **params: Any) -> Array:
             offset = _along(np.arange(sizes[axis]), [d.offset_dims[kept.index(axis)]], ndim)
             position = position + offset
         at.append(position)
-    if params["mode"] == jax.lax.GatherScatterMode.FILL_OR_DROP:
+    if params["mode"] == FILL:
         return np.where(inside, x[tuple(at)], params["fill_value"])
     return x[tuple(at)]
 
@@ -145,7 +148,7 @@ _PRIMITIVES: dict[str, Callable[..., Any]] = {
 }
 
 
-def evaluate(equation: Any, operands: list[Array], **changes: Any) -> list[Array]:
+def evaluate(equation: JaxprEqn, operands: Sequence[Array], **changes: object) -> list[Array]:
     """The outputs of an equation of a jaxpr, with some of its parameters changed."""
     primitive, params = equation.primitive, equation.params | changes
     if function := _PRIMITIVES.get(primitive.name):
@@ -164,33 +167,41 @@ def evaluate(equation: Any, operands: list[Array], **changes: Any) -> list[Array
     return outputs
 
 
-def filling(equation: Any, fill: float) -> dict[str, Any]:
-    """The changes by which a gather gives ``fill`` out of range, unless it was told to clip."""
-    modes = jax.lax.GatherScatterMode
-    if equation.primitive.name != "gather" or equation.params["mode"] == modes.CLIP:
-        return {}
-    return {"mode": modes.FILL_OR_DROP, "fill_value": fill}
+class StandIn(NamedTuple):
+    """What an index out of range is to find, in an array of reals and in any other."""
+
+    real: float
+    whole: int
 
 
-def own_fill(equation: Any, default: float = np.nan) -> float:
-    """What stands for an entry that is out of range, unless the gather names a value."""
-    fill = equation.params.get("fill_value")
-    return default if fill is None else fill
-
-
-def is_outside(equation: Any, starts: Sequence[Array]) -> bool:
-    """Whether this is a ``dynamic_slice`` for a single index that is out of range."""
-    if equation.primitive.name != "dynamic_slice":
+def is_out_of_range(equation: JaxprEqn, indexes: Sequence[Array]) -> bool:
+    """Whether an equation looks up an entry that is not there, and was not told what to do then."""
+    name, params = equation.primitive.name, equation.params
+    source = equation.invars[0].aval
+    if name == "dynamic_slice":
+        each = zip(indexes, params["slice_sizes"], source.shape, strict=True)
+        return any(size == 1 and not 0 <= at < length for at, size, length in each)
+    # By default jnp.take fills with nan, which is noticed, or with the least integer, which is not.
+    least = (
+        jax.numpy.issubdtype(source.dtype, int)
+        and params["fill_value"] == np.iinfo(source.dtype).min
+    )
+    if params["mode"] == CLIP or (params["mode"] == FILL and not least):
         return False
-    each = zip(starts, equation.params["slice_sizes"], equation.invars[0].aval.shape, strict=True)
-    return any(size == 1 and not 0 <= at < length for at, size, length in each)
+    axes = params["dimension_numbers"].start_index_map
+    last = [source.shape[axis] - params["slice_sizes"][axis] for axis in axes]
+    return bool(np.any((indexes[0] < 0) | (indexes[0] > last)))
 
 
-def unclamped(equation: Any, operands: list[Array], fill: float) -> list[Array]:
-    """As :func:`evaluate`, but with ``fill`` where JAX would move an index to the nearest end."""
-    if equation.primitive.name in ("gather", "dynamic_slice") and operands[0].dtype in FLOATS:
-        if is_outside(equation, operands[1:]):
-            result = equation.outvars[0].aval
-            return [np.full(result.shape, fill, result.dtype)]
-        return evaluate(equation, operands, **filling(equation, own_fill(equation, fill)))
-    return evaluate(equation, operands)
+def look_up(equation: JaxprEqn, operands: Sequence[Array], stand_in: StandIn) -> list[Array]:
+    """As :func:`evaluate`, with a stand-in for each entry that is out of range."""
+    dtype = operands[0].dtype
+    fill = np.asarray(stand_in.real if dtype.kind == "f" else stand_in.whole).astype(dtype)
+    if equation.primitive.name == "dynamic_slice":
+        return [np.full(shape_of(equation), fill)]
+    return evaluate(equation, operands, mode=FILL, fill_value=fill)
+
+
+def shape_of(equation: JaxprEqn) -> tuple[int, ...]:
+    """The shape of an equation's first output."""
+    return equation.outvars[0].aval.shape

@@ -1,23 +1,35 @@
 """NumPyro's NUTS as it comes, in float64, for any program."""
 
 import math
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpyro import handlers
-from numpyro.infer import MCMC, NUTS, DiscreteHMCGibbs, log_likelihood
+from numpyro.infer import MCMC, NUTS, HMCGibbs
+from numpyro.infer.hmc import HMCState
+from numpyro.infer.mcmc import MCMCKernel
 
 from conjugant.core.arguments import whole
 from conjugant.core.errors import DataError
+from conjugant.core.lazy import arviz
 from conjugant.core.limits import require_room
-from conjugant.core.types import Seed
+from conjugant.core.types import Seed, Sites, Tensor
 from conjugant.inference.checking.check import MOST_KEPT_ROWS
-from conjugant.inference.programs.indexes import require_indexes_in_range
-from conjugant.inference.programs.survey import axes_of, bind, in_float64
+from conjugant.inference.labelling import Axes, tree_names
+from conjugant.inference.programs.calls import Call
+from conjugant.inference.programs.gibbs import discrete_ranges, gibbs_step
+from conjugant.inference.programs.indexes import log_density, require_indexes_in_range
+from conjugant.inference.programs.survey import axes_of, bind, in_float64, needing_gradients, unwrap
 
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+TARGET_ACCEPT = 0.85
 #: ArviZ's name for each of the sampler's statistics, and NumPyro's.
 STATISTICS = {
     "diverging": "diverging",
@@ -29,44 +41,29 @@ STATISTICS = {
 }
 
 
-def sample_program(
-    function: Callable[..., Any],
-    data: Any,
-    options: Mapping[str, Any],
-    *,
-    seed: Seed,
-    chains: int,
-    draws: int,
-    warmup: int,
-) -> Any:
+def sample_program(call: Call, *, seed: Seed, chains: int, draws: int, warmup: int) -> "DataTree":
     """Draws of a function's latent and deterministic sites, as an ArviZ DataTree.
 
     NUTS cannot move a discrete latent. One with finitely many values gets a Gibbs step between
     the steps of NUTS. Any other, such as an unobserved Poisson count, raises a DataError.
     """
-    from arviz_base import from_dict
-
     chains, draws = whole(chains, "chains", 1), whole(draws, "draws", 1)
     warmup = whole(warmup, "warmup", 1)
-    call, sites = bind(function, data, options)
+    call, sites = bind(call)
     latents = {name: site for name, site in sites.items() if not site.observed}
-    for name, site in latents.items():
-        if site.discrete and not site.enumerable:
-            raise DataError(
-                f"Site {name!r} is discrete, unobserved, and has too many values to list, so "
-                "NUTS cannot sample it. Pass its observations, or sum it out of the program."
-            )
+    discrete = discrete_ranges(call, latents)
     if all(site.discrete for site in latents.values()):
         raise DataError("The program has no continuous latent site, so NUTS has nothing to sample.")
     size = sum(math.prod(site.shape) for site in latents.values())
     require_room(chains * draws * size, "The draws", "Ask for fewer")
 
     validated = partial(call.in_jax, validate=True)  # so data outside a support stop the sampler
-    kernel: Any = NUTS(validated, target_accept_prob=0.85)
-    prefix = ""
-    if any(site.discrete for site in latents.values()):
+    kernel: MCMCKernel = NUTS(validated, target_accept_prob=TARGET_ACCEPT)
+    if discrete:
         plain = handlers.infer_config(validated, lambda _: {"enumerate": None})
-        kernel, prefix = DiscreteHMCGibbs(NUTS(plain, target_accept_prob=0.85)), "hmc_state."
+        step = partial(gibbs_step, validated, list(latents), discrete)
+        kernel = HMCGibbs(NUTS(plain, target_accept_prob=TARGET_ACCEPT), step, list(discrete))
+    prefix = "hmc_state." if discrete else ""
     mcmc = MCMC(
         kernel,
         num_warmup=warmup,
@@ -77,31 +74,71 @@ def sample_program(
     )
     key = np.random.default_rng(seed).integers(2**32, size=2, dtype=np.uint32)
     rows = sum(math.prod(site.shape) for site in sites.values() if site.observed)
-    with in_float64():
+    with in_float64(), needing_gradients(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Out-of-support")  # that is an error, just below
         mcmc.run(jax.numpy.asarray(key), extra_fields=[prefix + f for f in STATISTICS.values()])
-        _require_moving(mcmc.last_state.hmc_state if prefix else mcmc.last_state)
-        values, extra = mcmc.get_samples(True), mcmc.get_extra_fields(True)
-        groups = {
-            "posterior": values,
-            "sample_stats": {name: extra[prefix + field] for name, field in STATISTICS.items()},
-        }
-        if 0 < rows <= MOST_KEPT_ROWS:
-            drawn = {name: values[name] for name in latents}
-            each = log_likelihood(validated, drawn, batch_ndims=2)
-            groups["log_likelihood"] = {k: v for k, v in each.items() if all(sites[k].shape)}
-        groups = jax.tree.map(np.asarray, groups)
-    require_indexes_in_range(call, {name: groups["posterior"][name][0, -1] for name in latents})
-    stats = groups["sample_stats"]
+        _require_moving(mcmc.last_state.hmc_state if discrete else mcmc.last_state)
+        values, extra = jax.tree.map(
+            np.asarray, (mcmc.get_samples(True), mcmc.get_extra_fields(True))
+        )
+    drawn = {name: values[name] for name in latents}
+    require_indexes_in_range(call, {name: x[0, -1] for name, x in drawn.items()}, True)
+    stats = {name: extra[prefix + field] for name, field in STATISTICS.items()}
     stats["lp"] = -stats["lp"]
     stats["tree_depth"] = np.log2(np.maximum(stats["n_steps"], 1)).astype(int) + 1
-    groups["posterior"] = {name: groups["posterior"][name] for name in (*latents, *values)}
-    dims = {name: list(axes) for name, axes in axes_of(latents).items()}
-    tree = from_dict(groups, dims=dims, check_conventions=False)
+    groups = {"posterior": drawn | values, "sample_stats": stats}
+    if 0 < rows <= MOST_KEPT_ROWS:
+        groups["log_likelihood"] = _log_likelihood(validated, drawn)
+    return _tree(groups, axes_of(latents, taken=values))
+
+
+def _log_likelihood(call: Callable[[], None], draws: Sites) -> Sites:
+    """Each observation's term of the log density, for draws (chain, draw, ...).
+
+    An entry that is masked out is no observation. A site that has any is flattened, without them.
+    """
+
+    def terms(point: Sites) -> dict[str, tuple[Tensor, Tensor]]:
+        found = {}
+        for name, site in handlers.trace(handlers.substitute(call, point)).get_trace().items():
+            if site["type"] == "sample" and site["is_observed"] and jnp.size(site["value"]):
+                logs, (base, masks) = log_density(site), unwrap(site["fn"])
+                counts = jnp.full(jnp.shape(logs), site["scale"] is None or site["scale"] > 0)
+                for mask, axes in masks:
+                    if axes == site["fn"].event_dim - base.event_dim:  # it masks whole events
+                        counts &= mask
+                found[name] = logs, counts
+        return found
+
+    with in_float64():
+        each = jax.tree.map(np.asarray, jax.lax.map(partial(jax.lax.map, terms), draws))
+    kept = {name: counts.any(axis=(0, 1)) for name, (_, counts) in each.items()}
+    return {
+        name: logs if kept[name].all() else logs[:, :, kept[name]]
+        for name, (logs, _) in each.items()
+        if kept[name].any()
+    }
+
+
+def _tree(groups: dict[str, Sites], axes: Axes) -> "DataTree":
+    """The groups as a tree. Only the posterior has the ``axes``, whatever its sites are named."""
+    for name in (name for group in groups.values() for name in group):
+        if name in ("chain", "draw"):
+            raise DataError(f"A site is named {name!r}, as an axis of the draws is: rename it.")
+    base = arviz("base")
+    dims = tree_names({name: list(tree_names(own)) for name, own in axes.items()})
+    tree = base.from_dict(
+        {"posterior": tree_names(groups["posterior"])}, dims=dims, check_conventions=False
+    )
+    others = {
+        name: tree_names(group) for name, group in groups.items() if name != "posterior" and group
+    }
+    tree.update(base.from_dict(others, check_conventions=False).children)
     tree["posterior"].attrs["inference_library"] = "numpyro"
     return tree
 
 
-def _require_moving(state: Any) -> None:
+def _require_moving(state: HMCState) -> None:
     """Compiled chains cannot raise, so one that found no valid start stays there, and diverges."""
     numbers = jax.tree.leaves((state.potential_energy, state.z_grad))
     if not all(np.isfinite(x).all() for x in numbers):

@@ -5,19 +5,18 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-import jax
 import numpy as np
 
-from conjugant.core.arguments import listing, whole
-from conjugant.core.errors import DataError, NotConjugateError
+from conjugant.core.arguments import whole
+from conjugant.core.errors import DataError
 from conjugant.core.limits import require_room
-from conjugant.core.types import Seed, Sites
+from conjugant.core.signatures import refuses_shared_keywords
+from conjugant.core.types import Data, Seed, Sites
 from conjugant.inference.conjugate.joint import Family
 from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.labelling import Axes
 from conjugant.inference.posterior import Posterior, Surrogate
-from conjugant.inference.programs import predictive
-from conjugant.inference.programs.arguments import has_new_rows
+from conjugant.inference.programs import guards, predictive
 from conjugant.inference.programs.batches import Batches
 from conjugant.inference.programs.calls import Call
 from conjugant.inference.programs.explanation import explain
@@ -29,37 +28,24 @@ from conjugant.models.base import Model, Program
 #: The check whitens all the latents together, with a dense matrix, so it takes at most this many.
 MOST_CHECKED = 1000
 
-_NEEDS_A_VALUE = (
-    jax.errors.ConcretizationTypeError,
-    jax.errors.TracerArrayConversionError,
-    jax.errors.TracerIntegerConversionError,
-)
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Function(Model):
     """A plain NumPyro function, whose arguments are its data."""
 
-    function: Callable[..., Any]
+    function: Callable[..., object]
 
     posterior = "conjugant.inference.programs.posterior:FunctionPosterior"
 
     def __repr__(self) -> str:
         return getattr(self.function, "__name__", None) or type(self.function).__name__
 
-    def __call__(self, /, *data: Any, **options: Any) -> None:
+    def __call__(self, /, *data: Data, **options: Data) -> None:
         self.function(*data, **options)
 
-    def read(self, /, *data: Any, **options: Any) -> Batches:
+    def read(self, /, *data: Data, **options: Data) -> Batches:
         """Trace the function on these arguments, and match each of its sites to a rule."""
-        try:
-            return Batches.of(self.function, data, options)
-        except _NEEDS_A_VALUE as error:
-            raise NotConjugateError(
-                f"{self!r} needs the value of a latent, or of a JAX computation, for a Python "
-                "branch, a size or a NumPy call, so it cannot be traced. Use jax.numpy on "
-                "latents, and NumPy on data that set sizes; cj.nuts needs the same."
-            ) from error
+        return Batches.of(*bind(Call(self.function, data, options)))
 
     def program(self, rows: Batches) -> Program:
         return rows.program
@@ -111,7 +97,8 @@ class FunctionPosterior(Posterior):
         """Which rule applied to each latent site, in a line of words for each."""
         return explain(self.stats)
 
-    def predict(self, /, *data: Any, site: str | None = None, **options: Any) -> Distribution:
+    @refuses_shared_keywords
+    def predict(self, /, *data: Data, site: str | None = None, **options: Data) -> Distribution:
         """The posterior predictive distribution of each entry of a site, in closed form.
 
         Parameters
@@ -122,9 +109,14 @@ class FunctionPosterior(Posterior):
             The site to predict, where there are several.
         """
         call, outlines = self._bind(data, options)
+        site = predictive.chosen_site(outlines, self.stats.layout, site)
+        self._require_predictable(call, [site])
         return predictive.closed_form(call, outlines, self.stats.layout, self.stats.solution, site)
 
-    def sample_predictive(self, n: int, /, *data: Any, seed: Seed = None, **options: Any) -> Sites:
+    @refuses_shared_keywords
+    def sample_predictive(
+        self, n: int, /, *data: Data, seed: Seed = None, **options: Data
+    ) -> Sites:
         """``n`` joint draws of each site that is given no observations, and each deterministic.
 
         The arguments after ``n`` are the function's, with None for the observations.
@@ -132,22 +124,29 @@ class FunctionPosterior(Posterior):
         rng = np.random.default_rng(seed)
         call, outlines = self._bind(data, options)
         sites = predictive.outputs(outlines, self.stats.layout)
+        self._require_predictable(call, sites)
         size = sum(np.prod(outlines[site].shape, dtype=float) for site in sites)
         require_room(whole(n, "n", 1) * size, "The draws", "Ask for fewer")
         key = rng.integers(2**32, size=2, dtype=np.uint32)
         return predictive.draw(call, outlines, self.sample(n, rng), key)
 
-    def _bind(self, data: Any, options: dict[str, Any]) -> tuple[Call, dict[str, Outline]]:
-        """A call to predict from. The latents of the fitted rows say nothing of other rows."""
-        (call, outlines), fitted = bind(self.model.function, data, options), self.stats.batches[0]
-        predictive.outputs(outlines, self.stats.layout)
-        if has_new_rows(call, fitted.call) and (local := fitted.local_sites):
-            raise DataError(
-                f"The latents {listing(local)} grow with the data, so they belong to the fitted "
-                "rows, and these are others. Include the new rows in the fit, with their "
-                "observations masked, or, if the latents are shared, give their number as an int."
-            )
+    def _bind(
+        self, data: tuple[Data, ...], options: dict[str, Data]
+    ) -> tuple[Call, dict[str, Outline]]:
+        """A call to predict from, and its sites."""
+        self.stats.require_unchanged(self.stats.batches[-1])
+        call, outlines = bind(Call(self.model.function, data, options))
+        guards.require_same_latents(outlines, self.stats.layout)
         return call, outlines
+
+    def _require_predictable(self, call: Call, sites: list[str]) -> None:
+        layout, marginals = self.stats.layout, self.family.marginals()
+        # A typical value of each latent. The mean of a variance may not exist, but its mode does.
+        typical = self.map() | {
+            site: marginals[site].mean() for site in layout.of_kind("Beta", "Dirichlet", "Gamma")
+        }
+        guards.require_valid_inputs(call, sites, layout.arbitrary_point(), typical)
+        guards.require_same_predictions([batch.call for batch in self.stats.batches], call, layout)
 
     def surrogate(self, most: int, rng: np.random.Generator) -> Surrogate:
         """The function itself, on all its rows and all its latents."""
@@ -157,4 +156,5 @@ class FunctionPosterior(Posterior):
                 f"{limit:,} for a function of your own. Raise max_parameters, or pass the draws "
                 "of cj.nuts on the function to cj.agreement."
             )
+        self.stats.require_unchanged(self.stats.batches[-1])
         return Surrogate(self.stats.program, self.labelled)

@@ -1,7 +1,9 @@
 """Predictions from a user's function: closed forms where there are some, and draws always."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -12,14 +14,16 @@ from numpyro.infer import Predictive
 from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError, NotConjugateError
 from conjugant.core.lazy import stats
+from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Sites
+from conjugant.inference.conjugate.joint import Family
 from conjugant.inference.distributions.continuous import StudentT
-from conjugant.inference.distributions.discrete import BetaBinomial, Categorical
+from conjugant.inference.distributions.discrete import BetaBinomial, Categorical, NegativeBinomial
 from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.programs import normals, rules
 from conjugant.inference.programs.analysis import intensity, known_parameters, probabilities
 from conjugant.inference.programs.calls import Call
-from conjugant.inference.programs.forms import LatentLayout
+from conjugant.inference.programs.forms import LatentLayout, is_known
 from conjugant.inference.programs.joint import Covariance, with_noise
 from conjugant.inference.programs.matching import chances
 from conjugant.inference.programs.solution import Solution
@@ -72,7 +76,6 @@ class Compound(Distribution):
 
 #: For u ~ Gamma(a, b), the distribution of an observation whose known parameter is c.
 _OVER_GAMMA: dict[type, Callable[..., Any]] = {
-    dist.Poisson: lambda a, b, c: stats.nbinom(a, 1 / (1 + 1 / b)),
     dist.Exponential: lambda a, b, c: stats.lomax(a, scale=b),
     dist.Gamma: lambda a, b, c: stats.betaprime(c, a, scale=b),
     dist.InverseGamma: lambda a, b, c: stats.betaprime(a, c, scale=1 / b),
@@ -80,15 +83,49 @@ _OVER_GAMMA: dict[type, Callable[..., Any]] = {
 }
 
 
+def _categorical(rng: np.random.Generator, probs: Array) -> Array:
+    cumulative = np.cumsum(probs[..., :-1], axis=-1)
+    return (cumulative <= rng.random((*probs.shape[:-1], 1))).sum(axis=-1)
+
+
+def _multivariate_normal(rng: np.random.Generator, loc: Array, scale_tril: Array) -> Array:
+    return loc + (scale_tril @ rng.standard_normal((*scale_tril.shape[:-1], 1)))[..., 0]
+
+
+#: NumPy's draws from each distribution that has a closed-form predictive, by NumPyro's parameters.
+_SAMPLERS: dict[type, Callable[..., Array]] = {
+    dist.BernoulliProbs: lambda rng, probs: rng.binomial(1, probs),
+    dist.BinomialProbs: lambda rng, probs, total_count: rng.binomial(
+        total_count.astype(int), probs
+    ),
+    dist.GeometricProbs: lambda rng, probs: rng.geometric(probs) - 1,
+    dist.NegativeBinomialProbs: lambda rng, probs, total_count: rng.negative_binomial(
+        total_count, 1 - probs
+    ),
+    dist.CategoricalProbs: _categorical,
+    dist.Poisson: lambda rng, rate: rng.poisson(rate),
+    dist.Exponential: lambda rng, rate: rng.exponential(1 / rate),
+    dist.Gamma: lambda rng, rate, concentration: rng.gamma(concentration) / rate,
+    dist.InverseGamma: lambda rng, rate, concentration: rate / rng.gamma(concentration),
+    dist.Weibull: lambda rng, scale, concentration: scale * rng.weibull(concentration),
+    dist.Normal: lambda rng, loc, scale: rng.normal(loc, scale),
+    dist.LogNormal: lambda rng, loc, scale: rng.lognormal(loc, scale),
+    dist.MultivariateNormal: _multivariate_normal,
+}
+
+
 def outputs(outlines: Mapping[str, Outline], layout: LatentLayout) -> list[str]:
     """The unobserved sites of a new call that are not the posterior's latents."""
-    for name, shape in layout.shapes.items():
-        if name not in outlines or outlines[name].observed or outlines[name].shape != shape:
-            raise DataError(
-                f"With these arguments the function has no latent {name!r} of shape {shape}, "
-                "as the posterior has: keep the latents' sizes as they were in the fit."
-            )
     return [k for k, site in outlines.items() if not site.observed and k not in layout.shapes]
+
+
+def chosen_site(outlines: Mapping[str, Outline], layout: LatentLayout, name: str | None) -> str:
+    """The site to predict: the one that is named, or the only one that there is."""
+    others = [site for site in outlines if site not in layout.shapes]
+    choices = outputs(outlines, layout) or others
+    if name not in others and (name is not None or len(choices) != 1):
+        raise DataError(f"site is {name!r}: it must be one of {listing(others)}.")
+    return name or choices[0]
 
 
 def draw(call: Call, outlines: Mapping[str, Outline], latents: Sites, key: Array) -> Sites:
@@ -107,14 +144,9 @@ def closed_form(
     outlines: Mapping[str, Outline],
     layout: LatentLayout,
     fit: Solution,
-    name: str | None,
+    name: str,
 ) -> Distribution:
     """The predictive distribution of each entry of one site."""
-    others = [site for site in outlines if site not in layout.shapes]
-    choices = outputs(outlines, layout) or others
-    if name not in others and (name is not None or len(choices) != 1):
-        raise DataError(f"site is {name!r}: it must be one of {listing(others)}.")
-    name = name or choices[0]
     site = next(site for site in trace_sites(call, outlines, layout) if site.name == name)
     size = int(np.prod(site.batch))
     site = replace(site, kept=np.arange(size), weights=np.ones(size))
@@ -128,7 +160,21 @@ def closed_form(
             f"The predictive distribution of {name!r} ({label(site.kind)}) has no closed form "
             "here. Draw from it with sample_predictive()."
         )
-    return found
+    return replace(found, joint=partial(_joint_draws, site, fit.family))
+
+
+def _joint_draws(site: Site, family: Family, n: int, rng: np.random.Generator) -> Array:
+    """``n`` draws of a site. All the entries of each come from one draw of the latents."""
+    layout = site.layout
+    forms = {part: site.rows(part) for part in rules.parameters_of(site.kind, observed=True)}
+    cells = layout.width + sum(math.prod(form.shape) for form in forms.values())
+    require_room(n * cells, "The draws and their parameters", "Ask for fewer")
+    x = layout.side_by_side(family.sample(n, rng))
+    values = {
+        part: np.broadcast_to(form, (n, *form.shape)) if is_known(form) else form.at(x)
+        for part, form in forms.items()
+    }
+    return _SAMPLERS[site.kind](rng, **values).reshape(n, *site.batch, *site.event)
 
 
 def _predictive(site: Site, fit: Solution) -> Distribution | None:
@@ -150,10 +196,12 @@ def _predictive(site: Site, fit: Solution) -> Distribution | None:
     c = next(iter(known.values()), np.ones(len(site.kept)))
     if isinstance(rule, rules.Events):
         u = intensity(site, rule, known)
-        if site.kind not in _OVER_GAMMA or np.any((u.column < 0) & (u.factor != 0)):
+        if site.kind not in _SAMPLERS or np.any((u.column < 0) & (u.factor != 0)):
             return None
         a = np.where(u.column < 0, 1.0, fit.a[u.column])
         b = np.where(u.column < 0, np.inf, fit.b[u.column] / u.factor)
+        if site.kind is dist.Poisson:
+            return NegativeBinomial(*shaped(a, b))
         return Compound(*shaped(a, b, c), law=_OVER_GAMMA[site.kind])
     probs, case = probabilities(site)
     column, flipped, _ = (x[case, 0] for x in chances(site, probs))

@@ -1,19 +1,33 @@
 """The names and shapes of a function's sites, found without computing anything."""
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
 from numpyro import handlers
 from numpyro.distributions.transforms import Transform
+from numpyro.primitives import Message
 
 from conjugant.core.errors import DataError, NotConjugateError
+from conjugant.core.types import Tensor
 from conjugant.inference.checking.compiled import tracing
 from conjugant.inference.labelling import Axes
-from conjugant.inference.programs.calls import Call, is_column
+from conjugant.inference.programs.calls import Call, is_array_like
+
+_WRAPPERS = dist.ExpandedDistribution, dist.Independent, dist.MaskedDistribution
+_NEEDS_A_VALUE = (
+    jax.errors.ConcretizationTypeError,
+    jax.errors.TracerArrayConversionError,
+    jax.errors.TracerIntegerConversionError,
+)
+
+
+class _UntraceableError(NotConjugateError, DataError):
+    """JAX cannot trace the function, so it can be neither solved, sampled nor optimised."""
 
 
 def not_conjugate(site: str, reason: str) -> NotConjugateError:
@@ -41,27 +55,50 @@ def in_float64() -> Iterator[None]:
         yield
 
 
-def unwrap(fn: Any) -> tuple[Any, list[tuple[Any, int]]]:
+@contextmanager
+def needing_gradients() -> Iterator[None]:
+    """The context in which a function is differentiated. It explains JAX's refusal to do so."""
+    try:
+        yield
+    except (ValueError, NotImplementedError) as error:
+        if not re.search(
+            "Reverse-mode differentiation|rule for .* not implemented|support JVP", str(error)
+        ):
+            raise
+        raise DataError(
+            "JAX cannot differentiate the function. In place of a while_loop, or a fori_loop whose "
+            "length depends on a latent, use a scan of fixed length; and keep latents out of "
+            "callbacks."
+        ) from error
+
+
+def unwrap(fn: dist.Distribution) -> tuple[dist.Distribution, list[tuple[Tensor, int]]]:
     """The distribution inside ``expand``, ``to_event`` and ``mask``, and each mask on the way.
 
     A mask comes with the number of the inner distribution's batch axes that it lacks.
     """
-    outer = []
-    while type(fn) in (dist.ExpandedDistribution, dist.Independent, dist.MaskedDistribution):
-        outer.append(fn)
+    masked = []
+    while isinstance(fn, _WRAPPERS) and type(fn) in _WRAPPERS:  # a subclass may do anything
+        if isinstance(fn, dist.MaskedDistribution):
+            masked.append(fn)
         fn = fn.base_dist
-    masked = [layer for layer in outer if type(layer) is dist.MaskedDistribution]
-    return fn, [(layer._mask, layer.event_dim - fn.event_dim) for layer in masked]
+    # NumPyro has no public way to read a mask.
+    return fn, [(jnp.asarray(layer._mask), layer.event_dim - fn.event_dim) for layer in masked]
 
 
-def _is_discrete(fn: Any) -> bool:
+def _is_discrete(fn: dist.Distribution) -> bool:
     try:
-        return bool(fn.support.is_discrete)
+        return bool(fn.support and fn.support.is_discrete)
     except NotImplementedError:
         return False
 
 
-def _placeholder(site: dict[str, Any]) -> Any:
+def site_shape(site: Message) -> tuple[int, ...]:
+    """The shape of the value that a sample statement would draw."""
+    return site["kwargs"].get("sample_shape", ()) + site["fn"].shape()
+
+
+def _placeholder(site: Message) -> "Tensor | None":
     if site["type"] == "plate" and site["value"] is None:
         raise DataError(
             f"The plate {site['name']!r} draws a subsample, so the program has no one posterior: "
@@ -69,12 +106,11 @@ def _placeholder(site: dict[str, Any]) -> Any:
         )
     if site["type"] != "sample" or site["is_observed"]:
         return None
-    shape = site["kwargs"]["sample_shape"] + site["fn"].shape()
-    return jnp.zeros(shape, int if _is_discrete(site["fn"]) else float)
+    return jnp.zeros(site_shape(site), int if _is_discrete(site["fn"]) else float)
 
 
-def _require_arrays(name: str, *parts: Any) -> None:
-    def is_list(part: Any) -> bool:
+def _require_arrays(name: str, *parts: object) -> None:
+    def is_list(part: object) -> bool:
         return (
             isinstance(part, list)
             and bool(part)
@@ -82,8 +118,18 @@ def _require_arrays(name: str, *parts: Any) -> None:
         )
 
     for leaf in jax.tree.leaves(parts, is_list):
-        if is_list(leaf) or is_column(leaf):
+        if is_array_like(leaf):
             raise DataError(f"Site {name!r} is given a {type(leaf).__name__}: it needs an array.")
+
+
+def _require_broadcast(name: str, observed: tuple[int, ...], expected: tuple[int, ...]) -> None:
+    if any(
+        m != n and 1 not in (m, n) for m, n in zip(observed[::-1], expected[::-1], strict=False)
+    ):
+        raise DataError(
+            f"{name} has shape {observed}, but its distribution has shape {expected}: give the "
+            "arguments the same rows."
+        )
 
 
 def survey(call: Callable[[], None]) -> dict[str, Outline]:
@@ -96,6 +142,7 @@ def survey(call: Callable[[], None]) -> dict[str, Outline]:
             if site["type"] == "sample":
                 fn = site["fn"]
                 _require_arrays(name, fn, site["value"], site["scale"])
+                _require_broadcast(name, jnp.shape(site["value"]), fn.shape())
                 found[name] = Outline(
                     type(unwrap(fn)[0]),
                     jnp.shape(site["value"]),
@@ -110,24 +157,34 @@ def survey(call: Callable[[], None]) -> dict[str, Outline]:
     return found
 
 
-def bind(
-    function: Callable[..., Any], data: Any, options: Mapping[str, Any]
-) -> tuple[Call, dict[str, Outline]]:
-    """A function with its arguments, and its sites. Lists and series become arrays if they must."""
+def bind(call: Call) -> tuple[Call, dict[str, Outline]]:
+    """A call on its own copy of the data, and its sites.
+
+    Lists and series become arrays only if they must, since ``+`` and ``.std()`` differ on an array.
+    """
     try:
-        call = Call.of(function, data, options, columns=False)
-        return call, survey(call)
-    except Exception as first:  # only now convert, since + and .std() differ on an array
+        own = call.copied(convert=False)
+        return own, survey(own)
+    except Exception as first:
         try:
-            call = Call.of(function, data, options, columns=True)
-            return call, survey(call)
+            own = call.copied(convert=True)
+            return own, survey(own)
         except AttributeError:  # it wants its series after all, as in y.to_numpy()
             raise first from None
+        except _NEEDS_A_VALUE as error:
+            raise _UntraceableError(
+                "The function needs the value of a latent, or of a JAX computation, for a Python "
+                "branch, a size or a NumPy call, so it cannot be traced. Use jax.numpy on "
+                "latents, and NumPy on data that set sizes."
+            ) from error
 
 
-def axes_of(sites: Mapping[str, Outline]) -> Axes:
-    """An axis has the name of its plate, or else ArviZ's default name. Its labels count from 0."""
-    sizes = dict.fromkeys(("chain", "draw", *sites), -1)
+def axes_of(sites: Mapping[str, Outline], taken: Iterable[str] = ()) -> Axes:
+    """An axis has the name of its plate, or else ArviZ's default name. Its labels count from 0.
+
+    No axis has the name of a site, or one that is ``taken``.
+    """
+    sizes = dict.fromkeys(("chain", "draw", *sites, *taken), -1)
     axes: Axes = {}
     for name, site in sites.items():
         axes[name] = {}

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Numbers
 
 
 class Residuals(NamedTuple):
@@ -94,7 +94,7 @@ class LogDensity:
         self.magnitude += float(np.sum(np.abs(values)))
 
     def same_as(self, other: "LogDensity") -> bool:
-        """Whether two priors are one."""
+        """Whether two densities are one, to rounding."""
 
         def arrays(terms: LogDensity) -> list[Array]:
             found = [terms.a, terms.b, terms.constant]
@@ -103,4 +103,8 @@ class LogDensity:
             return found + [part for scatter in terms.scatters for part in scatter[3:]]
 
         mine, theirs = arrays(self), arrays(other)
-        return len(mine) == len(theirs) and all(map(np.array_equal, mine, theirs))
+        return len(mine) == len(theirs) and all(map(_close, mine, theirs))
+
+
+def _close(a: Numbers, b: Numbers) -> bool:
+    return np.shape(a) == np.shape(b) and np.allclose(a, b, rtol=1e-13, atol=0)

@@ -15,6 +15,7 @@ from conjugant.core.errors import DataError, NotConjugateError
 from conjugant.core.types import Array
 from conjugant.inference.programs.calls import Call
 from conjugant.inference.programs.forms import Form, LatentLayout, Opaque, is_known, positions_of
+from conjugant.inference.programs.indexes import require_indexes_in_range
 from conjugant.inference.programs.interpreter import Interpreter
 from conjugant.inference.programs.rules import parameters_of
 from conjugant.inference.programs.survey import Outline, in_float64, not_conjugate, unwrap
@@ -138,7 +139,10 @@ def trace_sites(call: Call, outlines: Mapping[str, Outline], layout: LatentLayou
     ]
     with in_float64(), np.errstate(all="ignore"):
         closed, structure = jax.make_jaxpr(run, return_shape=True)(inputs)
-        outputs = Interpreter(layout).run(closed, forms)
+        interpreter = Interpreter(layout)
+        outputs = interpreter.run(closed, forms)
+    if interpreter.out_of_range:
+        require_indexes_in_range(call, layout.arbitrary_point())
     parts = jax.tree.unflatten(jax.tree.structure(structure), outputs)
     return [
         _site(name, outline, layout, parts[name], shapes[name])

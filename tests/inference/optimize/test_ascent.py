@@ -1,8 +1,12 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
+from jax.experimental.ode import odeint
+from numpyro.contrib.control_flow import scan
+from scipy import optimize
 
 import conjugant as cj
 
@@ -138,3 +142,43 @@ def test_a_weak_prior_gives_separable_classes_a_peak():
     w = run.params["w"]
     assert run.converged
     assert 200 / (1 + np.exp(100 * w)) == pytest.approx(w / 100, rel=1e-3)  # the slopes balance
+
+
+@pytest.mark.slow
+def test_latents_inside_a_scan_are_estimated():
+    def walk(y):
+        def step(last, observed):
+            x = numpyro.sample("x", dist.Normal(last, 1.0))
+            numpyro.sample("rate", dist.Gamma(3.0, 4.0))
+            return x, numpyro.sample("y", dist.Normal(x, 1.0), obs=observed)
+
+        scan(step, 0.0, y)
+
+    y, differences = np.array([1.0, 3.0, 2.0]), np.eye(3) - np.eye(3, k=-1)
+    run = cj.optimize(walk, y, init={"x": [5.0, 6.0, 7.0]})
+    assert run.path["x"][0].tolist() == [5, 6, 7]
+    expected = np.linalg.solve(differences.T @ differences + np.eye(3), y)
+    np.testing.assert_allclose(run.params["x"], expected, atol=1e-5)
+    np.testing.assert_allclose(run.params["rate"], [2 / 4] * 3, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_the_rate_of_a_differential_equation_is_estimated():
+    def decay(t, y):
+        k = numpyro.sample("k", dist.Exponential(1.0))
+        numpyro.sample("y", dist.Normal(odeint(lambda z, t, k: -k * z, 1.0, t, k), 0.1), obs=y)
+
+    t, y = np.arange(4.0), np.array([1.0, 0.62, 0.35, 0.24])
+    run = cj.optimize(decay, t, y, target="mle")
+    assert run.converged, run
+    expected = optimize.curve_fit(lambda t, k: np.exp(-k * t), t, y)[0][0]
+    assert run.params["k"] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_function_that_has_no_gradient_in_jax_is_refused():
+    def halving():
+        x = numpyro.sample("x", dist.Normal(9.0, 1.0))
+        numpyro.factor("rest", jax.lax.while_loop(lambda x: x > 1, lambda x: x / 2, x))
+
+    with pytest.raises(cj.DataError, match="cannot differentiate"):
+        cj.optimize(halving)

@@ -177,11 +177,11 @@ BAD_DATA = {
     r"rate of x is 0.0": (lambda: dist.Poisson(latent("x", dist.Gamma(1.0, 0.0))), [1]),
     r"count where the rate": (lambda: dist.Poisson(rate() * 0), [1]),
     r"loc of y\[1\] is nan": (lambda: dist.Normal(latent() * np.array([1, np.nan])), [0, 0]),
-    r"rate of y\[1\] .* index out of range": (
+    r"y\[1\] depends on an index that is out of range": (
         lambda: dist.Poisson(latent("x", dist.Gamma(jnp.ones(2)))[np.array([1, 2])]),
         [0, 0],
     ),
-    r"loc of y is nan.* out of range": (
+    r"y depends on an index that is out of range": (
         lambda: dist.Normal(latent("x", dist.Normal(jnp.zeros(2)))[2]),
         0.0,
     ),

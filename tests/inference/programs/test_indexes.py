@@ -6,6 +6,7 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
+from numpyro.contrib.control_flow import scan
 
 import conjugant as cj
 
@@ -74,3 +75,48 @@ def test_a_choice_among_many_cases_is_followed():
 
     expected = GROUP @ Y / (1 + GROUP @ GROUP)
     assert cj.optimize(means(pick), GROUP, Y).params["mu"][0] == pytest.approx(expected, abs=1e-5)
+
+
+def in_a_scan(mu, group):
+    return jax.lax.scan(lambda carry, g: (carry, mu[g]), 0, group)[1]
+
+
+def in_a_loop(mu, group):
+    def fill(state):
+        i, values = state
+        return i + 1, values.at[i].set(jnp.arange(3.0)[jnp.asarray(group)[i]])
+
+    return mu[0] + jax.lax.while_loop(lambda state: state[0] < 4, fill, (0, jnp.zeros(4)))[1]
+
+
+HIDDEN = {
+    "scan": in_a_scan,
+    "scan of data": lambda mu, group: mu[0] + in_a_scan(jnp.arange(3.0), group),
+    "while": in_a_loop,
+    "integers": lambda mu, group: mu[jnp.array([0, 0, 1])[group]],
+    "integers, taken": lambda mu, group: mu[0] + jnp.take(jnp.array([0, 0, 1]), group),
+    "booleans": lambda mu, group: jnp.where(jnp.array([True, False, True])[group], mu[0], 0),
+    "checkpoint": lambda mu, group: jax.checkpoint(lambda mu: mu[group])(mu),
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN)
+def test_an_index_is_checked_in_loops_and_in_arrays_of_any_type(name):
+    with pytest.raises(cj.DataError, match=r"y\[2\] depends on an index"):
+        cj.exact(means(HIDDEN[name]), GROUP, Y)
+    assert cj.exact(means(HIDDEN[name]), GROUP - 1, Y).n == 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("call", [brief_nuts, cj.optimize])
+def test_an_index_is_checked_at_a_site_inside_a_scan(call):
+    def program(group, y):
+        mu = numpyro.sample("mu", dist.Normal(0.0, 1.0).expand([3]))
+
+        def step(carry, row):
+            return carry, numpyro.sample("y", dist.StudentT(4, mu[row[0]]), obs=row[1])
+
+        scan(step, 0, (group, y))
+
+    with pytest.raises(cj.DataError, match=r"y\[2\] depends on an index"):
+        call(program, GROUP, Y)

@@ -1,7 +1,11 @@
+from functools import partial
+
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
+from numpyro import handlers, sample
+from numpyro.contrib.control_flow import scan
 from scipy import integrate, special, stats
 
 import conjugant as cj
@@ -64,3 +68,63 @@ def test_a_latent_may_bound_the_support_of_numpy_observations():
 
     draws = cj.nuts(tanks, np.array([0.5, 0.9]), chains=2).posterior["most"]
     assert float(draws.median()) == pytest.approx(stats.pareto(4 + 2).median(), abs=0.02)
+
+
+@pytest.mark.slow
+def test_a_discrete_latent_reaches_every_value_wherever_they_start():
+    def die():
+        k, m = sample("k", dist.DiscreteUniform(1, 6)), sample("m", dist.Normal())
+        sample("y", dist.Normal(k + m), obs=6.0)
+        sample("other", dist.DiscreteUniform(np.array([-2, 4]), np.array([0, 5])))
+
+    draws = cj.nuts(die, chains=1, draws=10_000).posterior
+    weights = stats.norm.pdf(6, np.arange(1, 7), np.sqrt(2))
+    assert float((draws["k"] == 6).mean()) == pytest.approx(weights[5] / weights.sum(), abs=0.04)
+    assert [set(np.unique(x)) for x in draws["other"].values[0].T] == [{-2, -1, 0}, {4, 5}]
+
+
+@pytest.mark.parametrize("bounded", [partial(dist.Uniform, 0), dist.Binomial])
+def test_a_support_that_a_discrete_latent_moves_is_refused(bounded):
+    def program():
+        k, m = sample("k", dist.DiscreteUniform(1, 6)), sample("m", dist.Uniform())
+        sample("x", bounded(k, m) if bounded is dist.Binomial else bounded(k))
+
+    with pytest.raises(cj.DataError, match="support of 'x' depends on another latent"):
+        cj.nuts(program)
+
+
+@pytest.mark.slow
+def test_any_names_masks_and_scales_give_the_groups_of_arviz():
+    def program(y):
+        energy = sample("energy", dist.Normal(0.0, 1.0).expand([2]))
+        with handlers.scope(prefix="a"):
+            mean = energy[0] + sample("lp", dist.Normal())
+            with handlers.mask(mask=~y.mask), handlers.scale(scale=2.0):
+                sample("y", dist.Normal(mean, 1.0), obs=y)
+
+    tree = cj.nuts(program, np.ma.masked_invalid([1.0, np.nan, 3.0]), chains=1, draws=20, warmup=20)
+    energy, other = (tree.posterior[name].values for name in ("energy", "a\N{DIVISION SLASH}lp"))
+    each = 2 * stats.norm.logpdf([1.0, 3.0], (energy[..., 0] + other)[..., None])
+    np.testing.assert_allclose(tree.log_likelihood["a\N{DIVISION SLASH}y"], each)
+    prior = stats.norm.logpdf(energy).sum(axis=-1) + stats.norm.logpdf(other)
+    np.testing.assert_allclose(tree.sample_stats["lp"], prior + each.sum(axis=-1))
+    assert tree.sample_stats["energy"].dims == ("chain", "draw")
+
+
+@pytest.mark.slow
+def test_a_gap_in_a_masked_array_is_a_missing_value():
+    def program(y):
+        sample("y", dist.Normal(sample("mu", dist.Normal())), obs=y)
+
+    with pytest.raises(cj.DataError, match="missing value"):
+        cj.nuts(program, np.ma.masked_greater([1.0, 99.0], 9), chains=1, draws=5, warmup=5)
+
+
+@pytest.mark.slow
+def test_discrete_latents_inside_a_scan_are_sampled():
+    def program():
+        sample("m", dist.Normal())
+        scan(lambda last, _: (sample("z", dist.Bernoulli(0.2 + 0.5 * last)), None), 0, None, 2)
+
+    draws = cj.nuts(program, chains=1, draws=5000).posterior["z"].values[0]
+    assert draws.mean(axis=0) == pytest.approx([0.2, 0.2 + 0.5 * 0.2], abs=0.04)

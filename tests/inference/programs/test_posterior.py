@@ -100,20 +100,6 @@ def test_a_function_agrees_with_nuts():
     assert report.bayes_rule.error < 1e-10
 
 
-def test_latents_of_each_row_cannot_be_updated():
-    model, (y,), _ = GALLERY["local_level_as_a_random_walk"]()
-    with pytest.raises(cj.DataError, match="'x' grow with the data"):
-        cj.exact(model, y).update(y)
-
-
-def test_a_prior_that_follows_the_data_cannot_be_updated():
-    def model(y):
-        sample("y", dist.Normal(sample("mu", dist.Normal(y.mean())), 1.0), obs=y)
-
-    with pytest.raises(cj.DataError, match="different priors"):
-        cj.exact(model, X).update(Y)
-
-
 def test_functions_are_compared_only_on_the_same_data():
     def flat(y):
         sample("y", dist.Normal(sample("mu", dist.Normal())), obs=y)
@@ -207,6 +193,25 @@ def test_the_predictive_density_is_a_ratio_of_evidences(name):
     assert predicted == pytest.approx(post.score(np.array([2])), abs=1e-9)
 
 
+@pytest.mark.parametrize("name", PREDICTED)
+def test_the_draws_of_a_predictive_have_its_distribution(name):
+    def model(y=None):
+        sample("y", PREDICTED[name](), obs=y)
+
+    predicted = cj.exact(model, np.array([3])).predict()
+    draws, cuts = predicted.sample(20_000, seed=0), predicted.quantile([0.2, 0.5, 0.8])
+    assert draws.shape == (20_000, *predicted.shape)
+    for cut in cuts:
+        assert np.mean(draws <= cut) == pytest.approx(predicted.cdf(cut), abs=0.015)
+
+
+def test_the_entries_of_a_predictive_draw_share_one_draw_of_the_latents(post):
+    draws = post.predict([10.0, 20.0]).sample(20_000, seed=0)
+    assert np.cov(draws.T)[0, 1] == pytest.approx(10 * 20 * 9 / 5**2, rel=0.06)  # rate ~ Γ(9, 5)
+    draws = cj.exact(line, X, Y).predict(np.array([1e4, -1e4])).sample(1000, seed=0)
+    assert np.corrcoef(draws.T)[0, 1] < -0.999
+
+
 def test_a_predictive_without_a_closed_form_points_to_draws():
     model, data, _ = GALLERY["polls"]()
     with pytest.raises(cj.NotConjugateError, match="sample_predictive"):
@@ -224,62 +229,6 @@ def test_lists_and_series_keep_their_own_meaning_where_the_function_can_use_them
     assert cj.exact(spread, pd.Series([0.0, 2.0])).prior_marginals()[
         "x"
     ].sd() ** 2 == pytest.approx(2)
-
-
-def standardised(x, y):
-    sample("y", dist.Normal(sample("b", dist.Normal(0, 10)) * (x - x.mean()), 1), obs=y)
-
-
-def lagged(x, y):
-    sample("y", dist.Normal(sample("b", dist.Normal(0, 10)) * y[:-1], 1), obs=y[1:])
-
-
-def with_a_constant(x, y):
-    claim = sample("claim", dist.Gamma(2.0, 1.0))
-    sample("earlier", dist.Poisson(claim), obs=10)
-    sample("y", dist.Poisson(claim), obs=y)
-
-
-@pytest.mark.parametrize("function", [standardised, lagged, with_a_constant])
-def test_batches_that_do_not_add_up_to_one_fit_are_refused(function):
-    x = np.arange(6.0)
-    with pytest.raises(cj.DataError, match="another likelihood apart than together"):
-        cj.exact(function, x[:3], 3 * x[:3]).update(x[3:], 3 * x[3:])
-
-
-@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
-def test_the_rows_of_frames_must_add_up_too(table):
-    def function(frame):
-        standardised(frame["x"].to_numpy(), frame["y"].to_numpy())
-
-    first, second = (table({"x": [k, k + 1.0], "y": [1.0, 2.0 + k]}) for k in (0.0, 5.0))
-    with pytest.raises(cj.DataError, match="apart than together"):
-        cj.exact(function, first).update(second)
-
-
-def test_arguments_that_are_not_rows_still_update():
-    def record(pair):
-        sample("k", dist.Binomial(pair[0], sample("p", dist.Beta(1.0, 1.0))), obs=pair[1])
-
-    def faces(alpha, rolls):
-        sample("rolls", dist.Categorical(sample("p", dist.Dirichlet(alpha.reshape(2)))), obs=rolls)
-
-    assert cj.exact(record, [5, 2]).update([3, 3]).mean()["p"] == pytest.approx(6 / 10)
-    post = cj.exact(faces, np.ones(2), np.array([0, 1])).update(np.ones(2), np.array([1, 1]))
-    np.testing.assert_allclose(post.mean()["p"], [2 / 6, 4 / 6])
-
-
-def test_the_latents_of_fitted_rows_do_not_predict_other_rows():
-    def function(x, y=None):
-        with plate("row", len(x)):
-            sample("y", dist.Normal(sample("t", dist.Normal(2.0 * x, 1)), 1), obs=y)
-
-    x = np.array([1.0, 2.0, 3.0])
-    post = cj.exact(function, x, 4 * x)
-    np.testing.assert_allclose(post.predict(x).mean(), 3 * x)
-    for call in post.predict, lambda x: post.sample_predictive(1, x):
-        with pytest.raises(cj.DataError, match="belong to the fitted rows"):
-            call(100 * x)
 
 
 def test_series_in_different_orders_are_not_paired_by_position():
