@@ -1,8 +1,10 @@
 """NumPyro's NUTS as it comes, in float64, for any program."""
 
 import math
+import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -39,6 +41,11 @@ STATISTICS = {
     "n_steps": "num_steps",
     "step_size": "adapt_state.step_size",
 }
+_NO_START = (
+    "A chain found no start at which the log density and its gradient are finite. Look for a "
+    "missing value, or one outside its site's support. If the data bound a latent, give its prior "
+    "that bound."
+)
 
 
 def sample_program(call: Call, *, seed: Seed, chains: int, draws: int, warmup: int) -> "DataTree":
@@ -74,8 +81,7 @@ def sample_program(call: Call, *, seed: Seed, chains: int, draws: int, warmup: i
     )
     key = np.random.default_rng(seed).integers(2**32, size=2, dtype=np.uint32)
     rows = sum(math.prod(site.shape) for site in sites.values() if site.observed)
-    with in_float64(), needing_gradients(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Out-of-support")  # that is an error, just below
+    with in_float64(), needing_gradients(), _needing_a_start():
         mcmc.run(jax.numpy.asarray(key), extra_fields=[prefix + f for f in STATISTICS.values()])
         _require_moving(mcmc.last_state.hmc_state if discrete else mcmc.last_state)
         values, extra = jax.tree.map(
@@ -138,12 +144,21 @@ def _tree(groups: dict[str, Sites], axes: Axes) -> "DataTree":
     return tree
 
 
+@contextmanager
+def _needing_a_start() -> Iterator[None]:
+    """A single chain starts before it is compiled, so NumPyro itself finds the bad values."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Out-of-support")
+        try:
+            yield
+        except (RuntimeError, ValueError) as error:
+            if re.search("valid initial parameters|got invalid", str(error)):
+                raise DataError(_NO_START) from error
+            raise
+
+
 def _require_moving(state: HMCState) -> None:
     """Compiled chains cannot raise, so one that found no valid start stays there, and diverges."""
     numbers = jax.tree.leaves((state.potential_energy, state.z_grad))
     if not all(np.isfinite(x).all() for x in numbers):
-        raise DataError(
-            "A chain found no start at which the log density and its gradient are finite. Look for "
-            "a missing value, or one outside its site's support. If the data bound a latent, give "
-            "its prior that bound."
-        )
+        raise DataError(_NO_START)

@@ -52,13 +52,14 @@ def test_a_discrete_latent_with_endless_values_is_refused():
 
 
 @pytest.mark.parametrize(("x", "y"), [([1.0, np.nan], [1, 0]), ([1.0, 2.0], [1, 2])])
-def test_data_that_leave_no_valid_start_are_refused(x, y):
+@pytest.mark.parametrize("chains", [1, 4])
+def test_data_that_leave_no_valid_start_are_refused(x, y, chains):
     def logistic(x, y):
         w = numpyro.sample("w", dist.Normal(0.0, 1.0))
         numpyro.sample("y", dist.Bernoulli(logits=w * x), obs=y)
 
     with pytest.raises(cj.DataError, match="no start"):
-        cj.nuts(logistic, x, y, draws=10, warmup=10)
+        cj.nuts(logistic, x, y, chains=chains, draws=10, warmup=10)
 
 
 def test_a_latent_may_bound_the_support_of_numpy_observations():
