@@ -9,7 +9,6 @@ that of ``models/regression.py``, whose program serves here too.
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -17,12 +16,12 @@ from conjugant.core.arguments import listing, whole
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, jnp, numpyro
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Missing
+from conjugant.core.types import Array, Data, Missing, Tensor
 from conjugant.models.base import Model, Program
 from conjugant.models.priors import LinearPrior, Prior, linear_prior
 from conjugant.models.regression import Design, regression_program, require_weights
-from conjugant.reading.time.lags import Points, Terms
-from conjugant.reading.time.series import Series, read_series
+from conjugant.reading.time.lags import Points, Regressors
+from conjugant.reading.time.series import Fit, Series, read_series
 
 
 def generate_series(Z: Array, lags: tuple[int, ...], intercept: bool, prior: LinearPrior) -> None:
@@ -32,7 +31,7 @@ def generate_series(Z: Array, lags: tuple[int, ...], intercept: bool, prior: Lin
     sigma = jnp.sqrt(prior.sample_variance())
     w = prior.sample_weights(sigma)
 
-    def step(past: Array, z: Array) -> tuple[Array, None]:
+    def step(past: Tensor, z: Tensor) -> tuple[Tensor, None]:
         x = jnp.concatenate([jnp.ones(int(intercept)), past[np.array(lags, int) - 1], z])
         value = numpyro.sample("series", dist.Normal(w @ x, sigma))
         return jnp.append(value, past)[:-1], None
@@ -86,24 +85,26 @@ class AutoRegression(Model):
         linear_prior(self.prior)
         lags = self.order if isinstance(self.order, int) else len(self.order)
         require_weights(lags + self.trend + (self.period or 1))  # exog may yet bring the first
-        require_room(self.terms.reach, "The history of the longest lag", "Choose a shorter one")
+        require_room(
+            self.regressors.reach, "The history of the longest lag", "Choose a shorter one"
+        )
 
     @cached_property
-    def terms(self) -> Terms:
+    def regressors(self) -> Regressors:
         lags = tuple(range(1, self.order + 1)) if isinstance(self.order, int) else self.order
-        return Terms(lags, self.trend, self.period or 0)
+        return Regressors(lags, self.trend, self.period or 0)
 
     def read(
         self,
-        series: Any = None,
-        exog: Any = None,
+        series: Data = None,
+        exog: Data = None,
         *,
-        time: Any = None,
-        freq: Any = None,
-        weights: Any = None,
+        time: Data = None,
+        freq: Data = None,
+        weights: Data = None,
         missing: Missing = "raise",
         size: int | None = None,
-        like: Any = None,
+        like: Fit | None = None,
     ) -> Series:
         """Read a series.
 
@@ -117,7 +118,8 @@ class AutoRegression(Model):
             The time of each value, or its name in the frame. By default it is a pandas object's
             index. With no times, or ``False``, the rows are consecutive and the oldest is first.
         freq
-            The step between times, as a pandas frequency or a number. By default it is inferred.
+            The step between times, as a pandas frequency or a number. By default it is guessed,
+            unless the guess would leave many times with no row.
         weights
             How many times each value counts as a response. As a lag it is unaffected.
         missing
@@ -126,15 +128,14 @@ class AutoRegression(Model):
         size, like
             The number of values to generate, and the statistics of a fit whose columns to match.
         """
-        options = {"time": time, "freq": freq, "weights": weights, "size": size, "like": like}
-        rows = read_series(series, exog, missing=missing, **options)
-        require_weights(self.terms.width(self.intercept) + self.intercept + rows.exog.shape[1])
+        rows = read_series(series, exog, time, freq, weights, missing, size, like)
+        require_weights(self.regressors.width(self.intercept) + self.intercept + rows.exog.shape[1])
         return rows
 
     def design(self, rows: Series) -> Design:
         """Each value beside its lags and other inputs, without those whose lags fall in a gap."""
-        points = Points.of(rows, rows.positions())
-        (*parts, y), weights, complete = self.terms.windows(points, self.intercept)
+        points = Points.of(rows, rows.positions(self.regressors.lags))
+        (*parts, y), weights, complete = self.regressors.windows(points, self.intercept)
         if len(parts) > 1 or complete is not None:
             cells = len(y) * sum(part.shape[1] for part in parts)
             require_room(cells, "The table of lags", "Pass the posterior in place of the rows")
@@ -146,15 +147,15 @@ class AutoRegression(Model):
         program = regression_program(self.design(rows), self.intercept, self.prior)
         if rows.values is not None or not (size := len(rows.weights)):
             return program
-        if rows.positions() is not None:
+        if rows.positions(self.regressors.lags) is not None:
             raise DataError("A series is generated at consecutive times: leave no time out.")
-        known = self.terms.known(np.arange(size), rows.exog, self.intercept)
+        known = self.regressors.known(np.arange(size), rows.exog, self.intercept)
         Z = np.concatenate([np.zeros((size, 0)), *known], axis=1)
-        settings = {"Z": Z, "lags": self.terms.lags, "intercept": self.intercept}
+        settings = {"Z": Z, "lags": self.regressors.lags, "intercept": self.intercept}
         return Program(generate_series, {}, {**settings, "prior": program.settings["prior"]})
 
 
-def _order(order: Any) -> int | tuple[int, ...]:
+def _order(order: Data) -> int | tuple[int, ...]:
     """A number of lags, or sorted lags that are not just 1, 2, ..., d."""
     if isinstance(order, str) or not isinstance(order, Iterable):
         return whole(order, "order")

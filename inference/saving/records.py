@@ -20,7 +20,7 @@ MODULES = {
     "models.autoregression": ["AutoRegression"],
     "models.coin": ["Coin"],
     "models.die": ["Die"],
-    "reading.time.lags": ["Points", "Terms"],
+    "reading.time.lags": ["Points", "Regressors"],
     "models.multivariate_normal": ["MultivariateNormal", "NormalInverseWishart"],
     "models.naive_bayes": ["NaiveBayes"],
     "models.normal": ["Normal"],
@@ -138,6 +138,9 @@ def decode(value: Any, array: Callable[[int], Any]) -> Any:
             return np.dtype(body[0]).type(decode(body[1], array))
         case "string" | "large_string":
             return importlib.import_module("pyarrow").array(body, tag)
+        case "Stretch" if "terms" in body:
+            series = importlib.import_module("conjugant.inference.saving.old_series")
+            return series.stretch(body, lambda part: decode(part, array))
         case _ if tag in LABELS:
             return LABELS[tag][1](body)
         case _ if tag in RECORDS:

@@ -7,20 +7,20 @@ from conjugant.core.types import Array
 from conjugant.inference.statistics.moments import Moments
 from conjugant.inference.statistics.scan import GRAM_LIMIT, condition, scan
 from conjugant.reading.columns import is_unit
-from conjugant.reading.time.lags import Points, Terms
+from conjugant.reading.time.lags import Points, Regressors
 
 #: Values in a block that stays in cache, and the fewest for which lagged products pay.
 BLOCK, LEAST = 2**13, 2**11
 
 
-def lagged_moments(points: Points, terms: Terms) -> Moments:
-    """The moments of the complete rows, in the layout of ``terms`` with every season."""
-    parts, weights, complete = terms.windows(points, intercept=False)
+def lagged_moments(points: Points, regressors: Regressors) -> Moments:
+    """The moments of the complete rows, in the layout of ``regressors`` with every season."""
+    parts, weights, complete = regressors.windows(points, intercept=False)
     if complete is not None and not complete.all():
         return scan(parts, weights * complete)
-    plain = len(parts) == 2 and terms.reach == len(terms.lags) > 0 and is_unit(weights)
-    if plain and len(weights) > LEAST + 8 * terms.reach:
-        return _from_products(points.values, terms.reach) or scan(parts, weights)
+    plain = len(parts) == 2 and regressors.reach == len(regressors.lags) > 0 and is_unit(weights)
+    if plain and len(weights) > LEAST + 8 * regressors.reach:
+        return _from_products(points.values, regressors.reach) or scan(parts, weights)
     return scan(parts, weights)
 
 
@@ -52,4 +52,4 @@ def _from_products(y: Array, d: int) -> Moments | None:
     T, failed = lapack.dpotrf((np.triu(G) + np.triu(G, 1).T)[np.ix_(order, order)])
     if failed or condition(T) > GRAM_LIMIT:
         return None
-    return Moments(np.float64(n - d), shift + T[0, 1:] / T[0, 0], T[1:, 1:])
+    return Moments(np.array(n - d, float), shift + T[0, 1:] / T[0, 0], T[1:, 1:])

@@ -1,9 +1,10 @@
 """The sufficient statistics of a stretch of a series, which join exactly with the next."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,14 +14,19 @@ from conjugant.inference.statistics.lagged import lagged_moments
 from conjugant.inference.statistics.moments import Moments, triangle
 from conjugant.inference.statistics.named import column_order
 from conjugant.reading.time.clock import Clock, likeliest
-from conjugant.reading.time.lags import Points, Terms
+from conjugant.reading.time.lags import Points, Regressors
 from conjugant.reading.time.scales import Scale
 from conjugant.reading.time.series import Series
+
+_MISREAD = (
+    "One batch has its times further apart than the step of the whole series, so its lags were "
+    "misread: pass the step as freq= with each batch."
+)
 
 
 def of_columns(moments: Moments, columns: Array) -> Moments:
     """The moments of some columns, in the order given."""
-    return Moments(moments.n, moments.mean[columns], triangle(moments.root[:, columns]))
+    return replace(moments, mean=moments.mean[columns], root=triangle(moments.root[:, columns]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,50 +46,54 @@ class Reading:
     head: Points
     tail: Points
 
-    def moved(self, terms: Terms, factor: int, shift: int, columns: Any = slice(None)) -> Self:
+    def moved(
+        self, regressors: Regressors, factor: int, shift: int, columns: Array | slice = slice(None)
+    ) -> Self:
         """The reading whose positions are factor · position + shift, with ``columns`` of exog."""
         moments = self.moments
-        if factor > 1 and terms.lags and moments is not None:
+        if factor > 1 and regressors.lags and moments is not None:
             # The values are now at least factor steps apart, so a row is complete only if every
             # lag is a multiple of that. Such rows were never formed.
-            lost = math.gcd(*terms.lags) % factor == 0 and self.clock.count > 1
+            lost = math.gcd(*regressors.lags) % factor == 0 and self.clock.count > 1
             moments = None if lost else Moments.empty(len(moments.mean))
-        retimed = (terms.trend or terms.seasons) and (factor, shift) != (1, 0)
+        retimed = (regressors.trend or regressors.seasons) and (factor, shift) != (1, 0)
         if moments is not None and moments.n and (retimed or not isinstance(columns, slice)):
-            moments = _moved(moments, terms, factor, shift, columns)
+            moments = _moved(moments, regressors, factor, shift, columns)
         head, tail = (end.moved(factor, shift, columns) for end in (self.head, self.tail))
         return type(self)(self.clock, moments, head, tail)
 
-    def join(self, other: Self, terms: Terms) -> Self | None:
-        """The reading of both stretches, in order of time, or None if they overlap."""
+    def join(self, other: Self, regressors: Regressors) -> Self | None:
+        """The reading of both stretches, in order of time, or None if no grid holds both."""
         early, late = (self, other) if self.clock.first < other.clock.first else (other, self)
-        if early.clock.last >= late.clock.first:
+        if (joined := early.clock.then(late.clock)) is None:
             return None
-        clock, mine, theirs = early.clock.then(late.clock)
-        early = early.moved(terms, mine, 0)
-        late = late.moved(terms, theirs, clock.length - theirs * late.clock.length)
-        d, moments = terms.reach, None
+        clock, mine, theirs = joined
+        early = early.moved(regressors, mine, 0)
+        late = late.moved(regressors, theirs, clock.length - theirs * late.clock.length)
+        d, moments = regressors.reach, None
         if early.moments is not None and late.moments is not None:
             uncounted = late.head.at() - late.head.at(0, min(1, len(late.head))) < d
             weights = np.append(np.zeros(len(early.tail)), late.head.weights * uncounted)
-            seam = lagged_moments(replace(early.tail.then(late.head), weights=weights), terms)
+            seam = lagged_moments(replace(early.tail.then(late.head), weights=weights), regressors)
             moments = early.moments.merge(seam).merge(late.moments)
         head, tail = early.head.then(late.head).first(d), early.tail.then(late.tail).last(d)
         return type(self)(clock, moments, head, tail)
 
 
-def _moved(moments: Moments, terms: Terms, factor: int, shift: int, columns: Any) -> Moments:
+def _moved(
+    moments: Moments, regressors: Regressors, factor: int, shift: int, columns: Array | slice
+) -> Moments:
     """A new start or step shifts and scales the trend, and permutes the seasons."""
     Z = np.vstack([moments.mean, moments.root])
-    first, last = terms.first_season, terms.first_season + terms.seasons
-    if terms.trend:
+    first, last = regressors.first_season, regressors.first_season + regressors.seasons
+    if regressors.trend:
         Z[:, first - 1] *= factor
         Z[0, first - 1] += shift + 1 - factor
-    if terms.seasons:
-        target = (np.arange(terms.seasons) * factor + shift) % terms.seasons
-        Z[:, first:last] = Z[:, first:last] @ (target[:, None] == np.arange(terms.seasons))
+    if regressors.seasons:
+        target = (np.arange(regressors.seasons) * factor + shift) % regressors.seasons
+        Z[:, first:last] = Z[:, first:last] @ (target[:, None] == np.arange(regressors.seasons))
     Z[:, last:-1] = Z[:, last:-1][:, columns]
-    return Moments(moments.n, Z[0], triangle(Z[1:]))
+    return replace(moments, mean=Z[0], root=triangle(Z[1:]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,23 +107,29 @@ class Stretch:
     ----------
     width, names
         Those of the exogenous columns.
+    time_name, indexed
+        The name of the column or index that held the times, and whether it was the index. A
+        forecast looks there for the times of its exogenous rows.
     """
 
-    terms: Terms
+    regressors: Regressors
     readings: tuple[Reading, ...]
     width: int = 0
     names: Levels | None = None
+    time_name: Hashable = None
+    indexed: bool = False
 
     @classmethod
-    def of(cls, series: Series, terms: Terms) -> Self:
+    def of(cls, series: Series, regressors: Regressors) -> Self:
         readings, known = [], {}
         for clock, positions in series.timelines:
             if (key := None if positions is None else positions.tobytes()) not in known:
                 points = Points.of(series, positions)
-                ends = points.first(terms.reach), points.last(terms.reach)
-                known[key] = lagged_moments(points, terms), *ends
+                ends = points.first(regressors.reach), points.last(regressors.reach)
+                known[key] = lagged_moments(points, regressors), *ends
             readings.append(Reading(clock, *known[key]))
-        return cls(terms, tuple(readings), series.exog.shape[1], series.names)
+        columns = series.exog.shape[1], series.names, series.time_name, series.indexed
+        return cls(regressors, tuple(readings), *columns)
 
     @cached_property
     def best(self) -> Reading:
@@ -126,11 +142,14 @@ class Stretch:
     @property
     def moments(self) -> Moments:
         if self.best.moments is None:
-            raise DataError(
-                "One batch has its times further apart than the step of the whole series, so its "
-                "lags were misread: pass the step as freq= with each batch."
-            )
+            raise DataError(_MISREAD)
         return self.best.moments
+
+    def require_step(self) -> None:
+        """Refuse a step that is in doubt, or that a batch mistook."""
+        self.clock.require_step(self.regressors.lags)
+        if self.best.moments is None:
+            raise DataError(_MISREAD)
 
     def merge(self, other: Self) -> Self:
         """The stretch of both. Times give their order; without times, ``other`` comes second."""
@@ -139,25 +158,22 @@ class Stretch:
                 return full
         theirs = other.readings
         if (order := column_order(self, other)) is not None:
-            theirs = tuple(reading.moved(self.terms, 1, 0, order) for reading in theirs)
-        names = self.names or other.names
+            theirs = tuple(reading.moved(self.regressors, 1, 0, order) for reading in theirs)
+        source = self if self.clock.scale.dated or not other.clock.count else other
+        both = replace(source, names=self.names or other.names)
         if not (self.clock.count and other.clock.count):
-            return replace(
-                self, readings=self.readings if self.clock.count else theirs, names=names
-            )
+            return replace(both, readings=self.readings if self.clock.count else theirs)
         pairs = self._pairs(replace(other, readings=theirs))
-        joined = tuple(filter(None, (a.join(b, self.terms) for a, b in pairs)))
-        if not joined:
-            a, b = (
-                f"{c.scale.show(c.first)} to {c.scale.show(c.last)}"
-                for c in (self.clock, other.clock)
-            )
+        # Local times repeat when the clocks go back, so overlap is judged by UTC where it can be.
+        for mine, yours in sorted(pairs, key=lambda p: p[0].clock.scale.unit != "instant")[:1]:
+            _refuse_overlap(mine.clock, yours.clock)
+        if not (joined := tuple(filter(None, (a.join(b, self.regressors) for a, b in pairs)))):
             raise DataError(
-                f"The batches overlap: one runs from {a} and the other from {b}. Give each time "
-                "once, in batches that are each before or after all the others, or pass time=False "
-                "to continue the series with the rows as they come."
+                f"The times of one batch are {self.clock.scale} and those of the other are "
+                f"{other.clock.scale}, and no one step fits both: give both the same kind of "
+                "time, and the same freq=."
             )
-        return replace(self, readings=joined, names=names)
+        return replace(both, readings=joined)
 
     def _pairs(self, other: Self) -> list[tuple[Reading, Reading]]:
         """The readings of the two sides that share a scale."""
@@ -169,11 +185,14 @@ class Stretch:
         if not a.clock.scale.dated:
             return [(replace(a, clock=b.clock.beside(a.clock, after=False)), b)]
         theirs = {reading.clock.scale: reading for reading in other.readings}
-        pairs = [(r, theirs[r.clock.scale]) for r in self.readings if r.clock.scale in theirs]
-        if not pairs:
-            raise DataError(
-                f"The times of one batch are {a.clock.scale} and those of the other are "
-                f"{b.clock.scale}: give both the same kind of time, and the same freq=. Text "
-                "with offsets from UTC needs its zone: convert it to dates in that zone first."
-            )
-        return pairs
+        return [(r, theirs[r.clock.scale]) for r in self.readings if r.clock.scale in theirs]
+
+
+def _refuse_overlap(a: Clock, b: Clock) -> None:
+    if max(a.first, b.first) <= min(a.last, b.last):
+        one, other = (f"{c.scale.show(c.first)} to {c.scale.show(c.last)}" for c in (a, b))
+        raise DataError(
+            f"The batches overlap: one runs from {one} and the other from {other}. Give each time "
+            "once, in batches that are each before or after all the others, or pass time=False to "
+            "continue the series with the rows as they come."
+        )

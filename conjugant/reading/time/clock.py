@@ -2,23 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from conjugant.core.errors import DataError
-from conjugant.core.types import Array
-from conjugant.reading.packed import refuse_packed_dates
+from conjugant.core.lazy import pd
+from conjugant.core.types import Array, Numbers
 from conjugant.reading.time.dates import IN_ORDER
 from conjugant.reading.time.scales import DAY, Scale
 
 #: How far, in steps, a fractional time such as 2001.08 may be from its place on the grid.
 SLACK = 0.1
-#: Unless this share of neighbouring rows are one step apart, the step is in doubt.
-LEAST_ADJACENT = 0.25
+#: A guessed step is in doubt if several times with no row cost this share of the rows or the span.
+SEVERAL, COSTLY = 3, 0.1
 
 
-def common_step(lengths: Array) -> Any:
+def common_step(lengths: Array) -> float:
     """The longest step of which each of some positive ``lengths`` is a multiple."""
     least = lengths.min()
     if lengths.dtype.kind == "i":
@@ -28,13 +28,13 @@ def common_step(lengths: Array) -> Any:
         steps = lengths * (parts / shortest)
         if np.abs(steps - np.round(steps)).max() <= SLACK:
             return float(shortest / parts)
-    return float(max(least / 1000, lengths.sum() / 2**60))  # none: no two times are adjacent
+    return float(max(least / 1000, lengths.sum() / 2**60))  # so short that it is refused
 
 
-def _steps(length: Array, step: Any) -> Array:
+def _steps(length: Numbers, step: float) -> Array:
     if isinstance(step, int) and np.asarray(length).dtype.kind == "i":
-        return length // step
-    return np.round(length / step).astype(np.int64)
+        return np.floor_divide(length, step)
+    return np.round(np.divide(length, step)).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -43,25 +43,20 @@ class Clock:
 
     Attributes
     ----------
-    first, last, step
-        In ticks. The step is 0 while it is unknown.
+    step, declared
+        In ticks of the scale: the step, or 0 while it is unknown; and the user's, or 0.
     count, length, adjacent
         The number of rows, of steps from first to last, and of neighbours one step apart.
-    closest
-        The ticks of the two closest rows, for messages.
-    declared
-        The step that the user gave, or 0.
     """
 
     scale: Scale
-    first: Any
-    last: Any
-    step: Any
+    first: float
+    last: float
+    step: float
     count: int
     length: int
     adjacent: int
-    closest: tuple[Any, ...] = ()
-    declared: Any = 0
+    declared: float = 0
 
     @classmethod
     def of_rows(cls, count: int, unit: str = "row") -> Self:
@@ -69,106 +64,97 @@ class Clock:
         return cls(Scale(unit), 0, count - 1, 1, count, count - 1, count - 1)
 
     @classmethod
-    def of(cls, scale: Scale, ticks: Array, declared: Any) -> tuple[Self, Array | None]:
-        """The clock of rising ``ticks``, and each one's position: None for 0, 1, 2, ..."""
-        first, last, n = ticks[0].item(), ticks[-1].item(), len(ticks)
+    def of(cls, scale: Scale, times: Array, declared: float) -> tuple[Self, Array | None] | None:
+        """The clock of rising ``times`` if they fit, and their positions: None for 0, 1, 2, ..."""
+        first, last, n = times[0].item(), times[-1].item(), len(times)
+        if (ticks := scale.ticks(times)) is None:
+            return None
         if n == 1:
-            return cls(scale, first, last, declared, 1, 0, 0, (), declared), None
+            return cls(scale, first, last, declared, 1, 0, 0, declared), None
         lengths = np.diff(ticks)
-        at = int(lengths.argmin())
-        distinct = lengths[:1] if lengths[at] == lengths.max() else lengths
-        step = common_step(np.append(distinct, declared) if declared else distinct)
-        if len(distinct) == 1 and _steps(distinct[0], step) == 1:
-            positions, length, adjacent = None, n - 1, n - 1
-        else:
-            steps = _steps(lengths, step)
-            positions = np.append(0, np.cumsum(steps))
-            length, adjacent = int(positions[-1]), int(np.count_nonzero(steps == 1))
+        step = common_step(np.append(lengths, declared) if declared else lengths)
+        steps = _steps(lengths, step)
+        length, adjacent = int(steps.sum()), int(np.count_nonzero(steps == 1))
         step = step if isinstance(step, int) else (last - first) / length
-        closest = tuple(ticks[at : at + 2].tolist())
-        return cls(scale, first, last, step, n, length, adjacent, closest, declared), positions
+        positions = None if adjacent == length else np.append(0, np.cumsum(steps))
+        return cls(scale, first, last, step, n, length, adjacent, declared), positions
 
-    def then(self, other: Self) -> tuple[Self, int, int]:
-        """The clock of these rows and of later ones, and its steps in one step of each side's."""
-        between = other.first - self.last
-        step = common_step(np.array([s for s in (self.step, between, other.step) if s]))
-        mine, join, theirs = (
-            max(int(_steps(s, step)), 1) for s in (self.step, between, other.step)
-        )
+    def then(self, other: Self) -> tuple[Self, int, int] | None:
+        """The clock of these rows and of later ones if they fit, and its steps in each side's."""
+        ends = np.array([self.last, other.first])
+        if self.last >= other.first or (ticks := self.scale.ticks(ends)) is None:
+            return None
+        lengths = self.step, ticks[1] - ticks[0], other.step
+        step = common_step(np.array([length for length in lengths if length]))
+        mine, join, theirs = (max(int(_steps(length, step)), 1) for length in lengths)
         length = mine * self.length + join + theirs * other.length
-        pairs = filter(None, (self.closest, (self.last, other.first), other.closest))
         clock = replace(
-            self,
-            last=other.last,
+            other,
+            first=self.first,
             step=step if isinstance(step, int) else (other.last - self.first) / length,
             count=self.count + other.count,
             length=length,
             adjacent=self.adjacent * (mine == 1) + (join == 1) + other.adjacent * (theirs == 1),
-            closest=min(pairs, key=lambda pair: pair[1] - pair[0]),
             declared=max(self.declared, other.declared),
         )
-        if self.scale.unit == "number" and clock.count <= length:
-            some = np.array([clock.first, self.last, other.first, clock.last, *clock.closest])
-            refuse_packed_dates(some, clock.count, "The series")
         return clock, mine, theirs
 
     def beside(self, rows: "Clock", after: bool) -> Self:
         """The clock of undated ``rows`` that come just after these, or just before."""
-        first = (
-            self.last + self.known_step() if after else self.first - rows.count * self.known_step()
-        )
-        last = first + rows.length * self.step
-        counts: dict[str, Any] = {"count": rows.count, "length": rows.length}
-        return replace(self, first=first, last=last, adjacent=rows.adjacent, closest=(), **counts)
+        start = self.length + 1 if after else -rows.count
+        ends = replace(self, first=self.time_at(start), last=self.time_at(start + rows.length))
+        return replace(ends, count=rows.count, length=rows.length, adjacent=rows.adjacent)
 
-    def known_step(self) -> Any:
+    def time_at(self, position: int) -> float:
+        """The time that is so many steps after the first."""
         if not self.step:
             raise DataError(
                 f"The series has the one time {self.scale.show(self.first)}, so its step is "
                 "unknown: pass freq=, or add a row with its time."
             )
-        return self.step
+        return self.scale.after(self.last, (position - self.length) * self.step)
 
-    def following(self, steps: int) -> Any:
+    def following(self, steps: int) -> "pd.Index":
         """The labels of the next ``steps`` times."""
-        ticks = self.last + self.known_step() * np.arange(1, steps + 1)
-        if ticks.dtype.kind == "f":  # 0.3, not 0.30000000000000004
-            ticks = ticks.round(9 - int(np.log10(self.step)))
-        return self.scale.labels(ticks)
+        times = np.array([self.time_at(self.length + 1 + step) for step in range(steps)])
+        if times.dtype.kind == "f":  # so that a label is 0.3, not 0.30000000000000004
+            times = times.round(9 - int(np.log10(self.step)))
+        return self.scale.labels(times)
 
-    @property
-    def even(self) -> bool:
-        """Whether the step is beyond doubt."""
+    def require_step(self, lags: tuple[int, ...]) -> None:
+        """Refuse times that are off a declared step, and a guessed step that would cost much."""
+        show, absent = self.scale.show, self.length + 1 - self.count
         if self.declared:
-            return abs(self.step - self.declared) <= SLACK * self.declared * isinstance(
-                self.step, float
-            )
-        return not self.count or self.adjacent >= LEAST_ADJACENT * (self.count - 1)
-
-    def require_even(self) -> None:
-        if self.even:
+            slack = SLACK * self.declared if isinstance(self.step, float) else 0
+            if abs(self.step - self.declared) > slack:
+                raise DataError(
+                    f"The times from {show(self.first)} to {show(self.last)} are not all a whole "
+                    f"number of steps of freq= apart. Round or resample them, or {IN_ORDER}."
+                )
             return
-        show = self.scale.show
-        cause = (
-            "they are not all a whole number of steps of freq= apart"
-            if self.declared
-            else f"only {self.adjacent:,} of {self.count - 1:,} pairs of neighbours are one step "
-            "apart on the grid that holds them all"
-        )
-        closest = " and ".join(map(show, self.closest))
-        raise DataError(
-            f"The times from {show(self.first)} to {show(self.last)} are not evenly spaced: "
-            f"{cause}. The closest are {closest}. Round or resample the times, give the step of a "
-            f"series with many gaps as freq=, or {IN_ORDER}."
-        )
+        # An absent time costs a row for each lag, and a run of them at most the longest lag.
+        lost = min(absent * len(lags), (self.count - 1 - self.adjacent) * max(lags, default=0))
+        if absent >= SEVERAL and max(lost / self.count, absent / (self.length + 1)) > COSTLY:
+            numbers = (
+                " If they are dates written as numbers, such as 200112, convert them with "
+                "pandas.to_datetime(format=...)."
+            )
+            raise DataError(
+                f"The times from {show(self.first)} to {show(self.last)} are not evenly spaced. "
+                f"With a step that makes {show(self.time_at(1))} the second, {absent:,} times "
+                f"have no row, which costs up to {min(lost, self.count):,} of the {self.count:,} "
+                "rows their lags. If those are gaps, confirm the step with freq=. If not, pass a "
+                "freq= that skips them, such as pandas.offsets.CustomBusinessDay(weekmask=..., "
+                f"holidays=...), or {IN_ORDER}.{numbers if self.scale.unit == 'number' else ''}"
+            )
 
 
 def likeliest(clocks: Sequence[Clock]) -> int:
     """Which of several clocks of the same rows leaves the fewest gaps. Ties go to the first."""
 
-    def doubt(i: int) -> tuple[bool, bool, int]:
-        clock = clocks[i]  # steps of under a day do not follow a zone's changes of clock
-        local = clock.scale.unit == "wall" and bool(clock.scale.zone and clock.step % DAY)
-        return not clock.even, local, clock.length
+    def length(clock: Clock) -> float:
+        # Steps of under a day seldom follow a zone's changes of clock, so UTC has the advantage.
+        local = clock.scale.unit == "wall" and clock.scale.zone and clock.step % DAY
+        return clock.length * (1.5 if local else 1)
 
-    return min(range(len(clocks)), key=doubt) if len(clocks) > 1 else 0
+    return min(range(len(clocks)), key=lambda i: length(clocks[i]))

@@ -1,7 +1,7 @@
 """The columns of an autoregression: lags, a trend, seasons and exogenous inputs."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -52,10 +52,10 @@ class Points:
         return self._copy(max(len(self) - n, 0), len(self))
 
     def _copy(self, start: int, stop: int) -> Self:
-        rows = (np.array(a[start:stop], float) for a in (self.values, self.exog, self.weights))
-        return type(self)(*rows, self.at(start, stop).copy())  # type: ignore[call-arg]
+        y, X, w = (np.array(a[start:stop], float) for a in (self.values, self.exog, self.weights))
+        return type(self)(y, X, w, self.at(start, stop).copy())
 
-    def moved(self, factor: int, shift: int, columns: Any) -> Self:
+    def moved(self, factor: int, shift: int, columns: Array | slice) -> Self:
         """The same rows at the positions factor · position + shift, with ``columns`` of exog."""
         return replace(self, exog=self.exog[:, columns], positions=factor * self.at() + shift)
 
@@ -65,7 +65,7 @@ class Points:
 
 
 @dataclass(frozen=True)
-class Terms:
+class Regressors:
     """The layout [lags, trend, a column for each of ``seasons``, exog, y] of a row."""
 
     lags: tuple[int, ...]
@@ -88,7 +88,7 @@ class Terms:
 
     def names(self, intercept: bool) -> list[str]:
         seasons = [f"season {s + 1}" for s in range(intercept, self.seasons)]
-        return [f"lag {lag}" for lag in self.lags] + ["trend"] * self.trend + seasons
+        return [f"lag {lag}" for lag in self.lags] + (["trend"] if self.trend else []) + seasons
 
     def known(self, positions: Array, exog: Array, intercept: bool) -> list[Array]:
         """The columns that do not depend on the series. The trend is 1 at the first row."""
@@ -120,6 +120,6 @@ class Terms:
                 source = np.searchsorted(points.positions, points.positions - lag)
                 complete &= points.positions[source] == points.positions - lag
                 lags.append(y[source, None])
-        positions = points.at(start) if self.trend or self.seasons else None
+        positions = points.at(start) if self.trend or self.seasons else np.arange(0)
         known = self.known(positions, points.exog[start:], intercept)
         return [*lags, *known, y[start:, None]], points.weights[start:], complete

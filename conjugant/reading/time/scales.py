@@ -1,44 +1,44 @@
-"""Ways to count time: each turns the times of a series into numbers, and numbers into labels."""
+"""Ways to count time. pandas does the counting wherever the steps follow a calendar."""
 
-from collections.abc import Iterator
+import re
 from dataclasses import dataclass, field, replace
-from typing import Any
+from datetime import tzinfo
+from functools import lru_cache
+from numbers import Real
+from typing import Self
 
 import numpy as np
 
 from conjugant.core.arguments import refuse
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import pd
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Data
 
 DAY = 86_400_000_000
-WEEKDAYS = ("Mon Tue Wed Thu Fri", ())
+#: The class and the keywords of a pandas offset, in a form that can be compared and saved.
+Calendar = tuple[str, tuple[tuple[str, object], ...]]
 
 
 @dataclass(frozen=True)
 class Scale:
-    """What one tick is.
+    """What a time means, and how to count from one time to another.
 
     Attributes
     ----------
     unit
         "row" for a series with no times, and "index" for one with pandas' default index;
-        "number", "period", "month" or "business" (day); or, in microseconds, "duration", "wall"
-        (by the local clock) or "instant" (by UTC).
+        "number" or "period"; or, in microseconds, "duration", "instant" (by UTC), "wall" (by the
+        local clock) or "calendar" (by the local clock, counting only a pandas offset's times).
     detail
-        A period's frequency; a month's day, or its "first" or "last" weekday; or the week and the
-        holidays of business days.
-    time_of_day
-        In microseconds, for months and business days.
+        A period's frequency, or the offset of a calendar.
     zone, epoch
         The name of the time zone, and a timestamp in it.
     """
 
     unit: str
-    detail: Any = None
-    time_of_day: int = 0
+    detail: str | Calendar | None = None
     zone: str = ""
-    epoch: Any = field(default=None, compare=False)
+    epoch: "pd.Timestamp" = field(default=None, compare=False)
 
     @property
     def dated(self) -> bool:
@@ -48,135 +48,134 @@ class Scale:
         kinds = {"number": "numbers", "duration": "durations", "period": f"periods ({self.detail})"}
         return kinds.get(self.unit, f"dates in {self.zone or 'no time zone'}")
 
-    def labels(self, ticks: Array) -> Any:
-        """The times of ``ticks``, as a pandas index."""
+    def in_zone(self, zone: tzinfo) -> Self:
+        """Fixed offsets from UTC share one name, since one series changes them with the season."""
+        name = str(zone) if zone.utcoffset(None) is None else "UTC"
+        return replace(self, zone=name, epoch=pd.Timestamp(0, tz=zone))
+
+    def labels(self, times: Array) -> "pd.Index":
+        """Times as the user wrote them."""
         if self.unit == "period":
-            return pd.PeriodIndex.from_ordinals(ticks, freq=self.detail)
-        if self.unit == "duration":
-            return pd.TimedeltaIndex(ticks.astype("m8[us]"))
-        if self.unit in ("row", "index", "number"):
-            return pd.Index(ticks)
-        dates = pd.DatetimeIndex(self._wall(ticks).astype("M8[us]"))
-        if not self.zone:
-            return dates
+            return pd.PeriodIndex.from_ordinals(times, freq=self.detail)
+        if self.unit in ("row", "index", "number", "duration"):
+            return pd.Index(times.astype("m8[us]") if self.unit == "duration" else times)
+        dates = pd.DatetimeIndex(times.astype("M8[us]"))
         if self.unit == "instant":
             return dates.tz_localize("UTC").tz_convert(self.epoch.tz)
-        earlier = np.ones(len(dates), dtype=bool)
-        return dates.tz_localize(self.epoch.tz, ambiguous=earlier, nonexistent="shift_forward")
+        zone, earlier = self.epoch.tz if self.zone else None, np.ones(len(dates), dtype=bool)
+        return dates.tz_localize(zone, ambiguous=earlier, nonexistent="shift_forward")
 
-    def show(self, tick: Any) -> str:
+    def show(self, time: float) -> str:
         """One time, for a message."""
-        return str(self.labels(np.array([tick]))[0]).removesuffix(" 00:00:00")
+        return str(self.labels(np.array([time]))[0]).removesuffix(" 00:00:00")
 
-    def ticks(self, wall: Array) -> Array | None:
-        """The months or business days of local times, or None unless each falls on one."""
-        days = (wall // DAY).astype("M8[D]")
-        if self.unit == "month":
-            ticks = days.astype("M8[M]").astype(np.int64)
-        else:
-            ticks = np.busday_count(self._business_days(0), days, *self.detail)
-        return ticks if np.array_equal(self._wall(ticks), wall) else None
+    def ticks(self, times: Array) -> Array | None:
+        """Rising times as counts from some origin, or None if one of them is off the scale."""
+        if self.unit != "calendar":
+            return times
+        first, last = times[[0, -1]].astype("M8[us]")
+        grid = pd.date_range(first, last, freq=_offset(self.detail), unit="us").asi8
+        ticks = np.searchsorted(grid, times)
+        return ticks if ticks[-1] < len(grid) and np.array_equal(grid[ticks], times) else None
 
-    def _business_days(self, ticks: Array) -> Array:
-        return np.busday_offset("1970-01-01", ticks, "forward", *self.detail)
-
-    def _wall(self, ticks: Array) -> Array:
-        if self.unit == "business":
-            days = self._business_days(ticks)
-        elif self.unit == "month":
-            first, following = (t.astype("M8[M]").astype("M8[D]") for t in (ticks, ticks + 1))
-            last = following - np.timedelta64(1, "D")
-            if self.detail == "first":
-                days = np.busday_offset(first, 0, "forward")
-            elif self.detail == "last":
-                days = np.busday_offset(last, 0, "backward")
-            else:
-                days = np.minimum(first + np.timedelta64(self.detail - 1, "D"), last)
-        else:
-            return ticks
-        return days.astype(np.int64) * DAY + self.time_of_day
+    def after(self, time: float, ticks: float) -> float:
+        """The time that is so many ticks later."""
+        if self.unit != "calendar" or not ticks:
+            return time + ticks
+        later = pd.Timestamp(np.datetime64(int(time), "us")) + int(ticks) * _offset(self.detail)
+        return int(later.as_unit("us").asm8.view(np.int64))
 
 
-def scales_of(times: Any, freq: Any, name: str) -> list[tuple[Scale, Array, Any]]:
-    """Each scale that sorted times fit, the likeliest first, with their ticks on it.
+def calendar(freq: Data) -> Scale:
+    """The scale that counts the times of a pandas offset, which may be given by its name."""
+    offset = pd.tseries.frequencies.to_offset(freq)
+    keywords = dict(offset.kwds)
+    if (days := keywords.pop("calendar", None)) is not None:
+        keywords["weekmask"] = "".join(map(str, days.weekmask.astype(int)))
+        keywords["holidays"] = tuple(map(str, days.holidays))
+    return Scale("calendar", (type(offset).__name__, tuple(sorted(keywords.items()))))
 
-    The third entry is the step that ``freq`` declares, or 0.
+
+def monthly(day: int) -> Scale:
+    """The same day of each month, or the last day of a shorter one."""
+    return calendar({1: "MS", 31: "ME"}.get(day) or pd.DateOffset(months=1, day=day))
+
+
+@lru_cache(maxsize=64)
+def _offset(detail: Calendar) -> "pd.DateOffset":
+    name, keywords = detail
+    if name not in pd.offsets.__all__:
+        raise refuse("freq", (), name, "be one of pandas' own offsets")
+    return getattr(pd.offsets, name)(**dict(keywords))
+
+
+def scales_of(
+    times: "pd.Index", wall: "pd.Index", freq: Data, name: str
+) -> list[tuple[Scale, Array, float]]:
+    """Each scale that sorted times may be on, the times on it, and the declared step or 0.
+
+    ``wall`` has the times by the local clock. The likeliest scale is first.
     """
-    if isinstance(times, np.ndarray):
-        if freq is not None and not (isinstance(freq, int | float | np.number) and 0 < freq < 1e18):
-            raise refuse("freq", (), freq, f"be a positive number, since {name} holds numbers")
-        step = 0 if freq is None else int(freq) if freq == int(freq) else float(freq)
-        return [(Scale("number"), times, step)]
     if isinstance(times, pd.PeriodIndex):
         if freq is not None:
             raise refuse("freq", (), freq, "be left out, since periods have their own")
         return [(Scale("period", times.freqstr), times.asi8, times.freq.n)]
-    unit, detail, step = ("", None, 0) if freq is None else _declared(freq)
+    if times.dtype.kind in "if":
+        if freq is not None and not (isinstance(freq, Real) and 0 < float(freq) < 1e18):
+            raise refuse("freq", (), freq, f"be a positive number, since {name} holds numbers")
+        size = float(freq or 0)
+        return [(Scale("number"), times.to_numpy(), int(size) if size.is_integer() else size)]
+    if times.unit == "ns" and (times.asi8 % 1000).any():
+        raise DataError(f"{name} has fractions of a microsecond: round it, or give it as numbers.")
+    utc, local = times.as_unit("us").asi8, wall.as_unit("us").asi8
+    scales, step = ([], 0) if freq is None else _meaning(freq, wall[0])
     if isinstance(times, pd.TimedeltaIndex):
-        found = [(Scale("duration"), times.as_unit("us").asi8)]
-        unit = "duration" if unit in ("wall", "instant") else unit
+        return [] if any(s.detail for s in scales) else [(Scale("duration"), utc, step)]
+    if freq is None:
+        # Unlike pandas.infer_freq, trying each calendar allows for gaps and for short batches.
+        own = _meaning(times.freq, wall[0])[0] if times.freq else []
+        week = pd.offsets.WeekOfMonth(
+            week=min((wall[0].day - 1) // 7, 3), weekday=wall[0].weekday()
+        )
+        others = map(calendar, ("B", "SMS", "SME", week, "bh"))
+        scales = [*own, *_months(wall[0]), Scale("wall"), Scale("instant"), *others]
+    if times.tz is None:
+        scales = [Scale("wall") if s.unit == "instant" else s for s in scales]
     else:
-        hinted: Any = _meaning(times.freq) if freq is None else (unit, detail)
-        found = list(_calendars(times, hinted[1] if hinted[0] == "business" else WEEKDAYS))
-        found.sort(key=lambda pair: (pair[0].unit, pair[0].detail) != hinted[:2])
-        unit = "wall" if unit == "instant" and times.tz is None else unit
-    if freq is not None:
-        found = [(s, t) for s, t in found if s.unit == unit and detail in (None, s.detail)]
-    if not found:
-        raise DataError(f"{name} has times that do not fall on freq={freq!r}: leave freq out.")
-    return [(scale, ticks, step) for scale, ticks in found]
+        rising = (np.diff(local) > 0).all()  # unless the clocks went back
+        scales = [s.in_zone(times.tz) for s in scales if rising or s.unit == "instant"]
+    return [
+        (scale, utc if scale.unit == "instant" else local, step)
+        for scale in dict.fromkeys(scales)
+        # The first few times rule out most calendars, before pandas lists all their days.
+        if not scale.detail or all(map(_offset(scale.detail).is_on_offset, wall[:16]))
+    ]
 
 
-def _calendars(dates: Any, business: tuple[Any, ...]) -> Iterator[tuple[Scale, Array]]:
-    wall = (dates if dates.tz is None else dates.tz_localize(None)).as_unit("us").asi8
-    base = Scale("wall")
-    if dates.tz is not None:
-        base = Scale("wall", zone=str(dates.tz), epoch=pd.Timestamp(0, tz=dates.tz))
-    first = dates[0]
-    days: list[Any] = [*range(31, first.day - 1, -1)] if first.is_month_end else [first.day]
-    days += ["first"] * (first.day <= 3) + ["last"] * (first.day >= 26)
-    rising = dates.tz is None or (wall[1:] > wall[:-1]).all()  # else the clocks went back
-
-    def fitting(unit: str, details: Any) -> Iterator[tuple[Scale, Array]]:
-        for detail in details:
-            scale = replace(base, unit=unit, detail=detail, time_of_day=int(wall[0] % DAY))
-            hopeless = len(wall) > 16 and scale.ticks(wall[:16]) is None
-            if not hopeless and (ticks := scale.ticks(wall)) is not None:
-                yield scale, ticks
-
-    if rising:
-        yield from fitting("month", days)
-        yield base, wall
-    if dates.tz is not None:
-        yield replace(base, unit="instant"), dates.as_unit("us").asi8
-    if rising:
-        yield from fitting("business", dict.fromkeys([business, WEEKDAYS]))
+def _months(first: "pd.Timestamp") -> list[Scale]:
+    days = range(31, first.day - 1, -1) if first.is_month_end else [first.day]
+    return [*map(monthly, days), calendar("BMS"), calendar("BME")]
 
 
-def _declared(freq: Any) -> tuple[str, Any, int]:
+def _meaning(freq: Data, first: "pd.Timestamp") -> tuple[list[Scale], int]:
+    """The scales that a pandas frequency allows, and its step on them.
+
+    Weeks, months, quarters and years may start on any day, so "W" is not only for Sundays.
+    """
     try:
-        meaning = _meaning(pd.tseries.frequencies.to_offset(freq))
+        offset = pd.tseries.frequencies.to_offset(freq)
     except (TypeError, ValueError):
-        meaning = "", None, 0
-    if not meaning[2]:
+        offset = None
+    if offset is None or not offset.n:
         raise refuse("freq", (), freq, "be a pandas frequency such as 'h', 'D', 'B', 'W' or 'MS'")
-    return meaning
-
-
-def _meaning(offset: Any) -> tuple[str, Any, int]:
-    """The unit, detail and step of a pandas offset."""
-    kind, n = type(offset).__name__, abs(getattr(offset, "n", 0))
-    months = {"Month": 1, "Quarter": 3, "HalfYear": 6, "Year": 12}
-    span = kind.removeprefix("Business").removeprefix("B").removesuffix("End").removesuffix("Begin")
-    if span in months:
-        return "month", None, n * months[span]
+    kind, n = type(offset).__name__, abs(offset.n)
     if kind in ("Day", "Week"):
-        return "wall", None, n * DAY * (7 if kind == "Week" else 1)
-    if kind == "BusinessDay":
-        return "business", WEEKDAYS, n
-    if kind == "CustomBusinessDay":
-        week = "".join(map(str, offset.calendar.weekmask.astype(int)))
-        return "business", (week, tuple(map(str, offset.calendar.holidays))), n
+        return [Scale("wall")], n * DAY * (7 if kind == "Week" else 1)
     if isinstance(offset, pd.offsets.Tick):
-        return "instant", None, abs(offset.nanos) // 1000
-    return "", None, 0
+        return [Scale("instant")], abs(offset.nanos) // 1000
+    match = re.fullmatch("(B?)(?:usiness)?(Month|Quarter|HalfYear|Year)(Begin|End)", kind)
+    if match and isinstance(first, pd.Timestamp):
+        own = calendar(match[1] + ("MS" if match[3] == "Begin" else "ME"))
+        months = {"Month": 1, "Quarter": 3, "HalfYear": 6, "Year": 12}[match[2]]
+        return [own, *_months(first)], n * months
+    return [calendar(offset)], n

@@ -1,6 +1,6 @@
 """The predictive distribution of the next values of a series."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -57,19 +57,21 @@ class Recursion:
         push += self.inputs @ draws["w"].T
         return self.run(draws["w"], self.past, push)[self.skip :].T
 
-    def given_parameters(self, n: int, rng: np.random.Generator) -> Normal:
-        """(n, steps): given w and σ, each step is Normal, of variance σ² Σ response²."""
+    def given_parameters(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Means and sds (n, steps): given w and σ, a step is Normal(mean, σ² Σ response²)."""
         draws = self.family.sample(n, rng)
         w, impulse = draws["w"], np.zeros((len(self.inputs), n))
         impulse[0] = 1
         means = self.run(w, self.past, self.inputs @ w.T)
         spread = np.sqrt(np.cumsum(self.run(w, 0 * self.past, impulse) ** 2, axis=0))
-        return Normal(means[self.skip :].T, self.family.sigma(draws) * spread[self.skip :].T)
+        return means[self.skip :].T, self.family.sigma(draws) * spread[self.skip :].T
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Outlook(Distribution):
+class BaseForecast(Distribution):
     """A distribution for each of the next times, which are its ``labels``."""
+
+    labels: "pd.Index" = field(kw_only=True)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -78,7 +80,8 @@ class Outlook(Distribution):
     def __repr__(self) -> str:
         first, last = (str(self.labels[i]).removesuffix(" 00:00:00") for i in (0, -1))
         steps = len(self.labels)
-        return f"<Forecast of {first}{f' to {last}, {steps:,} steps' * (steps > 1)}>"
+        span = f"{first} to {last}, {steps:,} steps" if steps > 1 else first
+        return f"<Forecast of {span}>"
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":
         """Each time's ``mean``, ``sd``, ``median`` and interval from ``low`` to ``high``."""
@@ -88,7 +91,7 @@ class Outlook(Distribution):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Forecast(Outlook):
+class Forecast(BaseForecast):
     """Exact while every lag is an observed value; beyond, simulated from exact draws.
 
     Attributes
@@ -118,9 +121,9 @@ class Forecast(Outlook):
         return np.sort(paths.T[self._known :])
 
     @cached_property
-    def _given_parameters(self) -> Normal:
-        given = self.recursion.given_parameters(self.draws, np.random.default_rng(self.seed))
-        return Normal(given.loc[:, self._known :], given.scale[:, self._known :])
+    def _given_parameters(self) -> tuple[Array, Array]:
+        means, sds = self.recursion.given_parameters(self.draws, np.random.default_rng(self.seed))
+        return means[:, self._known :], sds[:, self._known :]
 
     @property
     def _simulated(self) -> bool:
@@ -130,14 +133,14 @@ class Forecast(Outlook):
         return np.split(x * np.ones(self.shape), [self._known], axis=-1)
 
     def _mean(self) -> Array:
-        later = self._given_parameters.loc.mean(axis=0) if self._simulated else []
+        later = self._given_parameters[0].mean(axis=0) if self._simulated else []
         return np.where(self.moments > 1, np.append(self.exact.mean(), later), np.nan)
 
     def _sd(self) -> Array:
         sd = self.exact.sd()
         if self._simulated:
-            given = self._given_parameters
-            sd = np.append(sd, np.sqrt(given.loc.var(axis=0) + (given.scale**2).mean(axis=0)))
+            means, sds = self._given_parameters
+            sd = np.append(sd, np.sqrt(means.var(axis=0) + (sds**2).mean(axis=0)))
         return np.where(self.moments > 2, sd, np.where(self.moments > 1, np.inf, np.nan))
 
     def _quantile(self, q: Array) -> Array:
@@ -164,7 +167,7 @@ class Forecast(Outlook):
     def _log_prob(self, x: Array) -> Array:
         first, later = self._split(x)
         for at in np.ndindex(later.shape[:-1]) if self._simulated else ():
-            each = self._given_parameters.log_prob(later[at])
+            each = Normal(*self._given_parameters).log_prob(later[at])
             later[at] = special.logsumexp(each, axis=0) - np.log(self.draws)
         return np.concatenate([self.exact.log_prob(first), later], axis=-1)
 
@@ -173,7 +176,7 @@ class Forecast(Outlook):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AveragedForecast(Outlook):
+class AveragedForecast(BaseForecast):
     """A mixture of forecasts of the same times, with ``probabilities`` that sum to 1."""
 
     parts: tuple[Forecast, ...]

@@ -10,7 +10,6 @@ With the lags as its last columns, one triangular factor holds the residual of e
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -18,7 +17,7 @@ from scipy import special
 from conjugant.core.arguments import listing, refuse, whole
 from conjugant.core.errors import ImproperPosteriorError
 from conjugant.core.lazy import pd
-from conjugant.core.types import Array, Seed
+from conjugant.core.types import Array, Data, Seed
 from conjugant.inference.conjugate.rank import undetermined
 from conjugant.inference.exact import exact
 from conjugant.inference.posteriors.autoregression.forecast import AveragedForecast
@@ -93,11 +92,11 @@ class OrderSelection:
         columns = np.r_[:order, self.orders[-1] : len(stats.moments.mean)]
         ends = stats.best.head.first(order), stats.best.tail.last(order)
         reading = Reading(stats.clock, of_columns(stats.moments, columns), *ends)
-        stats = replace(stats, terms=model.terms, readings=(reading,))
+        stats = replace(stats, regressors=model.regressors, readings=(reading,))
         return AutoRegressionPosterior(model, stats)
 
     def forecast(
-        self, steps: int | None = None, exog: Any = None, *, draws: int = 10_000, seed: Seed = 0
+        self, steps: int | None = None, exog: Data = None, *, draws: int = 10_000, seed: Seed = 0
     ) -> AveragedForecast:
         """The forecasts of the orders, averaged by their probabilities.
 
@@ -115,15 +114,15 @@ class OrderSelection:
 
 
 def select_order(
-    series: Any,
+    series: Data,
     max_order: int,
-    exog: Any = None,
+    exog: Data = None,
     *,
     intercept: bool = True,
     trend: bool = False,
     period: int | None = None,
     g: float | None = None,
-    **options: Any,
+    **options: Data,
 ) -> OrderSelection:
     """Weigh the orders of an autoregression, from 0 to ``max_order``, by their evidence.
 

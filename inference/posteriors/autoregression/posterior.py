@@ -1,6 +1,6 @@
 """The posterior of an autoregression: that of a regression of each value on its lags."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -10,7 +10,7 @@ import numpy as np
 from conjugant.core.arguments import whole
 from conjugant.core.errors import DataError
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Seed
+from conjugant.core.types import Array, Data, Seed
 from conjugant.inference.distributions.univariate import EPSILON, quietly
 from conjugant.inference.posterior import observed
 from conjugant.inference.posteriors.autoregression.forecast import Forecast, Recursion
@@ -20,6 +20,8 @@ from conjugant.inference.statistics.stretch import Stretch, of_columns
 from conjugant.models.autoregression import AutoRegression
 from conjugant.models.regression import Design
 from conjugant.reading.arrays import dense
+from conjugant.reading.time.dates import IN_ORDER
+from conjugant.reading.time.future import in_order_of
 from conjugant.reading.time.series import Series, read_exog
 
 #: So few times may look uneven by chance, and are judged only once they are used or continued.
@@ -39,24 +41,23 @@ class AutoRegressionPosterior(DesignPosterior):
 
     def __post_init__(self) -> None:
         if self.stats.clock.count > FEW_TIMES or self.stats.clock.declared:
-            self.stats.clock.require_even()
-        self.stats.moments  # noqa: B018, which raises if a batch was misread
+            self.stats.require_step()
 
     @classmethod
     def statistics(cls, model: AutoRegression, rows: Series) -> Stretch:
         observed(rows.values, rows.weights, "series")
-        return Stretch.of(rows, model.terms)
+        return Stretch.of(rows, model.regressors)
 
     @cached_property
     def moments(self) -> Moments:
-        moments, terms = self.stats.moments, self.stats.terms
-        if not (terms.seasons and self.intercept):
+        moments, regressors = self.stats.moments, self.stats.regressors
+        if not (regressors.seasons and self.intercept):
             return moments
-        return of_columns(moments, np.delete(np.arange(len(moments.mean)), terms.first_season))
+        return of_columns(moments, np.delete(np.arange(len(moments.mean)), regressors.first_season))
 
     @property
-    def columns(self) -> Sequence[Any]:
-        columns: list[Any] = self.stats.terms.names(self.intercept)
+    def columns(self) -> Sequence[Hashable]:
+        columns: list[Hashable] = [*self.stats.regressors.names(self.intercept)]
         for name in self.stats.names or [f"x{j}" for j in range(self.stats.width)]:
             while name in columns:
                 name = f"{name}_"
@@ -64,15 +65,15 @@ class AutoRegressionPosterior(DesignPosterior):
         return columns
 
     def require_enough_data(self) -> None:
-        self.stats.clock.require_even()
+        self.stats.require_step()
         super().require_enough_data()
 
-    def design_of(self, *data: Any, **options: Any) -> Design:
+    def design_of(self, *data: Data, **options: Data) -> Design:
         """The regression rows of a series, from its own start."""
         return self.model.design(self.read(*data, **options))
 
     def forecast(
-        self, steps: int | None = None, exog: Any = None, *, draws: int = 10_000, seed: Seed = 0
+        self, steps: int | None = None, exog: Data = None, *, draws: int = 10_000, seed: Seed = 0
     ) -> Forecast:
         """The values that follow the last row, with the uncertainty of the parameters.
 
@@ -84,7 +85,8 @@ class AutoRegressionPosterior(DesignPosterior):
         steps
             How many values. By default 1, or one for each row of ``exog``.
         exog
-            The exogenous columns at those times, if the fit has any.
+            The exogenous columns at those times, if the fit has any. Rows that have times are
+            matched by them.
 
         Examples
         --------
@@ -94,15 +96,19 @@ class AutoRegressionPosterior(DesignPosterior):
               mean    sd  median  low  high
         2009  31.5  15.4    31.5  1.2  61.8
         """
-        family, terms, draws = self.family, self.stats.terms, whole(draws, "draws", 2)
+        family, regressors, draws = self.family, self.stats.regressors, whole(draws, "draws", 2)
         steps, future = self._future(steps, exog)
-        lags, (start, skip) = np.array(terms.lags, dtype=int), self._start()
+        lags, (start, skip) = np.array(regressors.lags, dtype=int), self._start()
         times, p = skip + steps, len(family.location)
         what = f"The paths through a gap of {skip:,} steps" if skip else "The simulated paths"
-        require_room((times + terms.reach + p) * max(draws, p), what, "Lower steps or draws=")
-        past = self._past(start, times)
-        future = np.zeros((times, 0)) if future is None else future
-        known = terms.known(start + np.arange(times), future, self.intercept)
+        require_room((times + regressors.reach + p) * max(draws, p), what, "Lower steps or draws=")
+        past, labels = self._past(start, times), self.stats.clock.following(steps)
+        future = (
+            np.zeros((times, 0))
+            if future is None
+            else future[in_order_of(labels, exog, self.stats)]
+        )
+        known = regressors.known(start + np.arange(times), future, self.intercept)
         X = np.concatenate([np.zeros((times, len(lags))), *known], axis=1)
         inputs = np.column_stack([np.ones((times, int(self.intercept))), X])
         # A value is a polynomial in w, whose degree rises by 1 each time the shortest lag passes.
@@ -116,7 +122,7 @@ class AutoRegressionPosterior(DesignPosterior):
             self._finite_moments() / degree,
             draws,
             int(np.random.default_rng(seed).integers(2**63)),
-            labels=self.stats.clock.following(steps),
+            labels=labels,
         )
 
     predict = forecast
@@ -134,7 +140,7 @@ class AutoRegressionPosterior(DesignPosterior):
         >>> float(post.prob_stationary().round(2))
         0.76
         """
-        lags, first = np.array(self.stats.terms.lags, dtype=int), int(self.intercept)
+        lags, first = np.array(self.stats.regressors.lags, dtype=int), int(self.intercept)
         w, draws = self.marginal("w"), whole(draws, "draws", 1)
         if len(lags) < 2:
             return (w.cdf(1.0) - w.cdf(-1.0))[first] if len(lags) else np.float64(1)
@@ -144,7 +150,7 @@ class AutoRegressionPosterior(DesignPosterior):
         weights[lags - 1] = self.sample(draws, seed)["w"][:, first : first + len(lags)].T
         return stationary(weights).mean()
 
-    def _future(self, steps: int | None, exog: Any) -> tuple[int, Array | None]:
+    def _future(self, steps: int | None, exog: Data) -> tuple[int, Array | None]:
         if (column := read_exog(exog, self.stats)) is None:
             return whole(1 if steps is None else steps, "steps", 1), None
         steps = whole(len(column) if steps is None else steps, "steps", 1)
@@ -170,20 +176,22 @@ class AutoRegressionPosterior(DesignPosterior):
 
     def _past(self, start: int, times: int) -> Array:
         """The values before ``start``, with zeros for missing ones that no lag will reach."""
-        clock, tail, terms = self.stats.clock, self.stats.best.tail, self.stats.terms
-        past, at = np.full(terms.reach, np.nan), tail.at() - start + terms.reach
+        clock, tail, regressors = self.stats.clock, self.stats.best.tail, self.stats.regressors
+        past, at = np.full(regressors.reach, np.nan), tail.at() - start + regressors.reach
         past[at[at >= 0]] = tail.values[at >= 0]
-        for lag in terms.lags if np.isnan(past).any() else ():
+        for lag in regressors.lags if np.isnan(past).any() else ():
             if (absent := np.isnan(past[-lag:][:times])).any():
                 if (position := start - lag + int(np.argmax(absent))) < 0:
                     raise DataError(
-                        f"The forecast looks back over the last {terms.reach} steps, but the "
+                        f"The forecast looks back over the last {regressors.reach} steps, but the "
                         f"series has {start} up to its last value: add values with update()."
                     )
-                time = clock.scale.show(clock.first + position * clock.known_step())
+                time = clock.scale.show(clock.time_at(position))
                 raise DataError(
-                    f"The forecast needs the value at {time}, which is missing. Add values with "
-                    "update() until no lag reaches it, or end the series before that gap."
+                    f"The forecast needs the value at {time}, which is missing. If the series "
+                    "skips that time, fit it with a freq= that does too, such as pandas.offsets."
+                    f"CustomBusinessDay(holidays=[...]), or {IN_ORDER}. If it is a gap, add values "
+                    "with update() until no lag reaches it, or end the series before it."
                 )
         return np.nan_to_num(past)
 

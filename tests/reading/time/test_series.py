@@ -96,7 +96,7 @@ def test_a_blank_row_is_ignored_among_times_and_is_a_gap_without_them():
 
 def test_a_huge_gap_takes_no_room():
     times = np.r_[:12, 10**15 : 10**15 + 12]
-    assert cj.exact(cj.AutoRegression([1, 3], period=2), Y, time=times).n == 18
+    assert cj.exact(cj.AutoRegression([1, 3], period=2), Y, time=times, freq=1).n == 18
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_huge_gap_takes_no_room():
     [
         ({"time": [1, 2, 3, 3, 4, 5]}, "3 twice, in rows 2 and 3"),
         ({"time": [0, 1, 2.5, 3.7, 5.15, 9]}, "not evenly spaced"),
-        ({"time": [0, 2, 5, 7, 10, 12]}, "closest are 0 and 2"),
+        ({"time": [0, 2, 5, 7, 10, 12]}, "7 times have no row"),
         ({"time": [0, 2, 4, 6, 8, 9], "freq": 2}, "steps of freq="),
         ({"time": [f"0{m}/01/2001" for m in range(1, 7)]}, "ambiguous: '02/01/2001'"),
         ({"time": [f"2001-0{m}" for m in range(1, 6)] + ["Total"]}, r"time\[5\] is 'Total'"),
@@ -148,8 +148,8 @@ def test_dates_written_as_numbers_are_refused_even_a_year_at_a_time(rng, freq, s
     "times", [np.arange(200101, 200405), 20001 + 10 * np.arange(304), 2001 + np.arange(304) / 12]
 )
 def test_counters_that_pass_through_such_numbers_are_times(rng, times):
-    series = pd.Series(rng.normal(size=304), times).drop(times[50:100])
-    assert cj.stream(MODEL, (series.iloc[i : i + 2] for i in range(0, 254, 2))).n == 252
+    series = pd.Series(rng.normal(size=304), times).drop(times[50:70])
+    assert cj.stream(MODEL, (series.iloc[i : i + 2] for i in range(0, 284, 2))).n == 282
 
 
 def test_a_missing_repeated_hour_is_a_gap(rng):

@@ -76,9 +76,9 @@ def test_dated_batches_equal_one_fit(freq, lags, seed, cuts):
     times = pd.date_range("2021-10-30", periods=60, freq=freq, tz="Europe/Paris")
     frame = pd.DataFrame({"t": times, "y": simulate(60, 100), "x": rng.normal(size=60)})
     frame.loc[rng.integers(50), "y"] = np.nan
-    frame, named = frame.drop(rng.choice(50, 4, replace=False)), {"time": "t", "exog": "x"}
+    frame, named = frame.drop(rng.choice(50, 2, replace=False)), {"time": "t", "exog": "x"}
     whole = cj.exact(model, frame, **named)
-    batches = [frame.iloc[rows] for rows in np.split(np.arange(56), sorted(cuts))]
+    batches = [frame.iloc[rows] for rows in np.split(np.arange(58), sorted(cuts))]
     updated = merged = cj.exact(model)
     for batch, mirrored in zip(batches, batches[::-1], strict=True):
         updated = updated.update(batch, **named)
@@ -89,7 +89,7 @@ def test_dated_batches_equal_one_fit(freq, lags, seed, cuts):
 
 
 def test_a_later_batch_can_shorten_the_step_or_rule_out_business_days():
-    y = pd.Series(simulate(40), pd.date_range("2021-01-04", periods=40))
+    y = pd.Series(simulate(90), pd.date_range("2021-01-04", periods=90))
     for model in (cj.AutoRegression(1, trend=True), cj.AutoRegression(0, trend=True, period=3)):
         for early in (y.iloc[:14:2], y.iloc[:14][y.index[:14].day_of_week < 5]):
             whole = cj.exact(model, pd.concat([early, y.iloc[14:]]))
