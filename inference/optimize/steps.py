@@ -6,12 +6,12 @@ coordinates.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpyro  # noqa: F401, before its submodules: see conjugant/core/lazy.py
 import optax
+from jax import Array
 from jax.flatten_util import ravel_pytree
 from jax.scipy.linalg import solve_triangular
 from numpyro import handlers
@@ -21,7 +21,6 @@ from numpyro.infer.util import compute_log_probs
 from numpyro.primitives import Message
 
 from conjugant.core.errors import DataError
-from conjugant.core.types import Sites, Tensor
 from conjugant.inference.checking.compiled import compile_once
 from conjugant.inference.programs.survey import site_shape
 from conjugant.models.base import ROW
@@ -34,6 +33,9 @@ LOCATION, SLOPE, LOG = range(3)
 LONGEST_STEP = 2.0
 
 Function = Callable[[], None]
+#: Inside compiled code, each site's value is a JAX array.
+Sites = dict[str, Array]
+_Carry = tuple[Array, optax.OptState]
 
 
 def _is_parameter(site: Message) -> bool:
@@ -47,22 +49,22 @@ class _Covariances:
     Gaussian's log density is quadratic in the first. NumPyro's own coordinates tangle the two.
     """
 
-    def __call__(self, u: Tensor) -> Tensor:
+    def __call__(self, u: Array) -> Array:
         both = transforms.LowerCholeskyTransform()(u)
         eye = jnp.eye(both.shape[-1])
         factor = solve_triangular(both, both * eye, lower=True, unit_diagonal=True)
         return factor @ jnp.swapaxes(factor, -1, -2)
 
-    def inv(self, cov: Tensor) -> Tensor:
+    def inv(self, cov: Array) -> Array:
         factor, eye = jnp.linalg.cholesky(cov), jnp.eye(cov.shape[-1])
         slopes = (factor * eye) @ jnp.linalg.inv(factor)
-        return transforms.LowerCholeskyTransform().inv(jnp.where(eye, factor, slopes))
+        return jnp.asarray(transforms.LowerCholeskyTransform().inv(jnp.where(eye, factor, slopes)))
 
     def inverse_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         return transforms.LowerCholeskyTransform().inverse_shape(shape)
 
 
-def _transform(site: Message) -> Any:
+def _transform(site: Message) -> transforms.Transform | _Covariances:
     """The map from unconstrained coordinates to the support of a site."""
     if site["type"] == "param":
         return biject_to(site["kwargs"].get("constraint", constraints.real))
@@ -74,6 +76,10 @@ def _transform(site: Message) -> Any:
     support = site["fn"].support
     base = getattr(support, "base_constraint", support)
     return _Covariances() if base is constraints.positive_definite else biject_to(support)
+
+
+def _constrained(site: Message, free: Array) -> Array:
+    return jnp.asarray(_transform(site)(free))
 
 
 def _is_likelihood(site: Message) -> bool:
@@ -92,7 +98,7 @@ def start(model: Function, given: Sites) -> tuple[Sites, Sites, Sites]:
     """
 
     def trace_at(values: Sites) -> dict[str, Message]:
-        def choose(site: Message) -> "Tensor | None":
+        def choose(site: Message) -> Array | None:
             if not _is_parameter(site):
                 return None
             if site["name"] in values:
@@ -100,15 +106,14 @@ def start(model: Function, given: Sites) -> tuple[Sites, Sites, Sites]:
             if site["type"] == "param":
                 value = site["args"][0]
                 return value(jax.random.key(0)) if callable(value) else value
-            transform = _transform(site)
-            return transform(jnp.zeros(transform.inverse_shape(site_shape(site))))
+            return _constrained(site, jnp.zeros(_transform(site).inverse_shape(site_shape(site))))
 
         trace = handlers.trace(handlers.substitute(model, substitute_fn=choose)).get_trace()
         return {name: site for name, site in trace.items() if _is_parameter(site)}
 
     # The shapes come from a whole trace, since a site inside a scan sees only one of its steps.
     shapes = {name: jnp.shape(site["value"]) for name, site in trace_at({}).items()}
-    chosen: dict = {}
+    chosen = {}
     for name in given.keys() & shapes.keys():
         if given[name].shape not in ((), shapes[name]):
             raise DataError(
@@ -119,10 +124,10 @@ def start(model: Function, given: Sites) -> tuple[Sites, Sites, Sites]:
     for name, site in trace_at(chosen).items():
         transform = _transform(site)
         if name in given or site["type"] == "param":
-            free[name] = transform.inv(jnp.asarray(site["value"], float))
+            free[name] = jnp.asarray(transform.inv(jnp.asarray(site["value"], float)))
         else:
             free[name] = jnp.zeros(transform.inverse_shape(shapes[name]))
-        sites[name] = transform(free[name])
+        sites[name] = _constrained(site, free[name])
         real = isinstance(getattr(transform, "base_transform", transform), IdentityTransform)
         kinds[name] = jnp.full(free[name].shape, LOCATION if real else LOG)
         if isinstance(transform, _Covariances):
@@ -132,15 +137,17 @@ def start(model: Function, given: Sites) -> tuple[Sites, Sites, Sites]:
     return free, sites, kinds
 
 
-def _objective(model: Function, template: Sites, prior: Tensor) -> Callable[[Tensor], Any]:
+def _objective(
+    model: Function, template: Sites, prior: Array
+) -> Callable[[Array], tuple[Array, Sites]]:
     """From a flat unconstrained point to its log density and sites. ``prior`` is true for a MAP."""
     unravel = ravel_pytree(template)[1]
 
-    def objective(u: Tensor) -> tuple[Tensor, Sites]:
+    def objective(u: Array) -> tuple[Array, Sites]:
         free = unravel(u)
 
-        def constrain(site: Message) -> Tensor:
-            return _transform(site)(free[site["name"]]) if _is_parameter(site) else None
+        def constrain(site: Message) -> Array | None:
+            return _constrained(site, free[site["name"]]) if _is_parameter(site) else None
 
         logs, trace = compute_log_probs(
             handlers.substitute(model, substitute_fn=constrain), (), {}, {}
@@ -156,12 +163,12 @@ def _objective(model: Function, template: Sites, prior: Tensor) -> Callable[[Ten
 
 @compile_once()
 def examine(
-    model: Function, template: Sites, prior: Tensor, u: Tensor, directions: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
+    model: Function, template: Sites, prior: Array, u: Array, directions: Array
+) -> tuple[Array, Array, Array]:
     """The log density at ``u``, its gradient, and its Hessian times each of ``directions``."""
     objective = _objective(model, template, prior)
 
-    def slope(u: Tensor) -> tuple[Tensor, Tensor]:
+    def slope(u: Array) -> tuple[Array, Array]:
         value, gradient = jax.value_and_grad(lambda u: objective(u)[0])(u)
         return gradient, value
 
@@ -174,12 +181,12 @@ def examine(
 def climb(
     model: Function,
     template: Sites,
-    prior: Tensor,
-    u: Tensor,
-    basis: Tensor,
-    kinds: Tensor,
+    prior: Array,
+    u: Array,
+    basis: Array,
+    kinds: Array,
     rate: float | None,
-) -> tuple[Tensor, Tensor, Tensor, Sites]:
+) -> tuple[Array, Array, Array, Sites]:
     """A round of steps from ``u``: before each, the point, log density, gradient and sites.
 
     With a ``rate`` they are plain gradient steps. Without, they are L-BFGS with a line search, in
@@ -187,10 +194,10 @@ def climb(
     """
     objective = _objective(model, template, prior)
 
-    def move(z: Tensor) -> Tensor:
+    def move(z: Array) -> Array:
         return basis @ z if basis.ndim == 2 else basis * z
 
-    def shorten(direction: Tensor, _: Tensor) -> Tensor:
+    def shorten(direction: Array, _: Array) -> Array:
         longest = jnp.abs(jnp.where(kinds == LOG, move(direction), 0)).max()
         return direction / jnp.maximum(longest / LONGEST_STEP, 1)
 
@@ -199,11 +206,11 @@ def climb(
     tuned = optax.chain(lbfgs, optax.stateless(shorten), search)
     method = tuned if rate is None else optax.sgd(rate)
 
-    def loss(z: Tensor) -> tuple[Tensor, Sites]:
+    def loss(z: Array) -> tuple[Array, Sites]:
         value, sites = objective(u + move(z))
         return -value, sites
 
-    def step(carry: Any, _: None) -> tuple[Any, Any]:
+    def step(carry: _Carry, _: None) -> tuple[_Carry, tuple[Array, Array, Array, Sites]]:
         z, state = carry
         (value, sites), gradient = jax.value_and_grad(loss, has_aux=True)(z)
         change, state = method.update(

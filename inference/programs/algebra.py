@@ -6,14 +6,15 @@ with {} for the sites. A primitive that is not listed here makes its outputs opa
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import jax
 import numpy as np
+from jax.extend.core import JaxprEqn
 from scipy import sparse
 
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Numbers
 from conjugant.inference.programs.forms import (
     Affine,
     Form,
@@ -24,10 +25,11 @@ from conjugant.inference.programs.forms import (
     one_per_row,
     positions_of,
     require_coefficients,
+    take,
 )
-from conjugant.inference.programs.known import FILL, as_matrices, evaluate, shape_of
+from conjugant.inference.programs.known import FILL, as_matrices, evaluate, shape_of, type_of
 
-Outcome: TypeAlias = list[Form] | str
+Outcome: TypeAlias = Sequence[Form] | str
 Rule: TypeAlias = Callable[..., Outcome]
 
 _NOT_LINEAR = "sums powers of {}"
@@ -39,14 +41,17 @@ def _rearranging(entries: slice) -> Rule:
     Applied to the entries' positions, it shows where each one goes.
     """
 
-    def rule(layout: LatentLayout, equation: Any, *operands: Form) -> Outcome:
+    def rule(layout: LatentLayout, equation: JaxprEqn, *operands: Form) -> Outcome:
         moved = range(len(operands))[entries]
-        if not all(is_known(x) for i, x in enumerate(operands) if i not in moved):
-            return "chooses by the value of {}"
-        forms, positions, start = list(operands[entries]), list(operands), 0
-        for i in moved:
-            positions[i] = np.asarray(start + positions_of(operands[i].shape), float)
-            start += positions[i].size
+        forms, positions, start = list(operands[entries]), [], 0
+        for i, x in enumerate(operands):
+            if i in moved:
+                positions.append(np.asarray(start + positions_of(x.shape), float))
+                start += positions[-1].size
+            elif is_known(x):
+                positions.append(x)
+            else:
+                return "chooses by the value of {}"
         # A gather may fill in for entries out of range. The fill is one more entry, after the rest.
         fills = equation.primitive.name == "gather" and equation.params["mode"] == FILL
         changes = {"fill_value": start} if fills else {}
@@ -55,23 +60,25 @@ def _rearranging(entries: slice) -> Rule:
         if fills and np.any(results[0] == start):
             forms.append(np.array(equation.params["fill_value"], float))
         source = forms[0] if len(forms) == 1 else layout.joined(forms)
-        return [source.take(r) for r in results] if source else "mixes sums and powers of {}"
+        if source is None:
+            return "mixes sums and powers of {}"
+        return [take(source, r) for r in results]
 
     return rule
 
 
-def _convert(layout: LatentLayout, equation: Any, x: Form) -> Outcome:
-    dtype = equation.outvars[0].aval.dtype
+def _convert(layout: LatentLayout, equation: JaxprEqn, x: Form) -> Outcome:
+    dtype = type_of(equation.outvars[0]).dtype
     return [x] if dtype == np.float64 else f"rounds {{}} to {dtype}"
 
 
-def _scale(x: Form, factor: Array) -> Form:
+def _scale(x: Form, factor: Numbers) -> Form:
     if isinstance(x, Affine):
         return x.times(factor)
     return x * factor if is_known(x) else Monomial.of(x.factor * factor, x.column, x.power)
 
 
-def _add(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outcome:
+def _add(layout: LatentLayout, equation: JaxprEqn, a: Form, b: Form) -> Outcome:
     a, b = (broadcast(x, shape_of(equation)) for x in (a, b))
     if (first := layout.affine(a)) and (second := layout.affine(b)):
         return [first.plus(second)]
@@ -83,17 +90,19 @@ def _add(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outcome:
     return "adds to a power of {}"
 
 
-def _multiply(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outcome:
+def _multiply(layout: LatentLayout, equation: JaxprEqn, a: Form, b: Form) -> Outcome:
     a, b = (broadcast(x, shape_of(equation)) for x in (a, b))
-    if is_known(a) or is_known(b):
-        return [_scale(b, a) if is_known(a) else _scale(a, b)]
+    if is_known(a):
+        return [_scale(b, a)]
+    if is_known(b):
+        return [_scale(a, b)]
     m, n = layout.monomial(a), layout.monomial(b)
     if m and n and np.all((m.column == n.column) | (m.column < 0) | (n.column < 0)):
         return [Monomial.of(m.factor * n.factor, np.maximum(m.column, n.column), m.power + n.power)]
     return "is a product of latents, in {}"
 
 
-def _power(layout: LatentLayout, equation: Any, x: Form, exponent: Form) -> Outcome:
+def _power(layout: LatentLayout, equation: JaxprEqn, x: Form, exponent: Form) -> Outcome:
     if not is_known(exponent):
         return "has {} in an exponent"
     x, exponent = broadcast(x, shape_of(equation)), np.asarray(exponent, float)
@@ -104,14 +113,16 @@ def _power(layout: LatentLayout, equation: Any, x: Form, exponent: Form) -> Outc
     return f"takes the power {exponent.flat[0]:g} of an expression in {{}}"
 
 
-def _divide(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outcome:
+def _divide(layout: LatentLayout, equation: JaxprEqn, a: Form, b: Form) -> Outcome:
     inverse = [np.asarray(1 / b)] if is_known(b) else _power(layout, equation, b, np.array(-1))
     if isinstance(inverse, str):
         return "divides by an expression in {}"
     return _multiply(layout, equation, a, inverse[0])
 
 
-def _summing(layout: LatentLayout, x: Form, weights: Array, terms: Array, shape: Any) -> Outcome:
+def _summing(
+    layout: LatentLayout, x: Form, weights: Numbers, terms: Array, shape: tuple[int, ...]
+) -> Outcome:
     """Σ weights · x[terms] over the last axis."""
     if not (affine := layout.affine(x)):
         return _NOT_LINEAR
@@ -126,12 +137,12 @@ def _summing(layout: LatentLayout, x: Form, weights: Array, terms: Array, shape:
     return [affine.through(operator, shape)]
 
 
-def _reduce_sum(layout: LatentLayout, equation: Any, x: Form) -> Outcome:
+def _reduce_sum(layout: LatentLayout, equation: JaxprEqn, x: Form) -> Outcome:
     terms = as_matrices(positions_of(x.shape), (), equation.params["axes"])
     return _summing(layout, x, 1.0, terms, shape_of(equation))
 
 
-def _cumsum(layout: LatentLayout, equation: Any, x: Form) -> Outcome:
+def _cumsum(layout: LatentLayout, equation: JaxprEqn, x: Form) -> Outcome:
     axis, n = equation.params["axis"], x.shape[equation.params["axis"]]
     require_coefficients(math.prod(x.shape) * n)
     weights = np.tri(n).T if equation.params["reverse"] else np.tri(n)
@@ -141,7 +152,7 @@ def _cumsum(layout: LatentLayout, equation: Any, x: Form) -> Outcome:
     )
 
 
-def _dot_general(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outcome:
+def _dot_general(layout: LatentLayout, equation: JaxprEqn, a: Form, b: Form) -> Outcome:
     if not (is_known(a) or is_known(b)):
         return "is a product of latents, in {}"
     contracted, batch = equation.params["dimension_numbers"]
@@ -156,7 +167,7 @@ def _dot_general(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outco
 
 
 def _scatter_add(
-    layout: LatentLayout, equation: Any, x: Form, indices: Form, updates: Form
+    layout: LatentLayout, equation: JaxprEqn, x: Form, indices: Form, updates: Form
 ) -> Outcome:
     """The transpose of a gather, which shows where each update lands."""
     base, added = layout.affine(x), layout.affine(updates)
@@ -191,7 +202,7 @@ def multiple_of(form: Form, columns: Array) -> Array | None:
     return factor[..., 0, 0] if plain else None
 
 
-def _cholesky(layout: LatentLayout, equation: Any, x: Form) -> Outcome:
+def _cholesky(layout: LatentLayout, equation: JaxprEqn, x: Form) -> Outcome:
     for site in layout.of_kind("InverseWishart"):
         columns = layout.columns(site)
         if (factor := multiple_of(x, np.maximum(columns, columns.T))) is not None:
@@ -202,7 +213,7 @@ def _cholesky(layout: LatentLayout, equation: Any, x: Form) -> Outcome:
     return "factorises a matrix in {} that is not one latent times a known matrix or number"
 
 
-def _triangular_solve(layout: LatentLayout, equation: Any, a: Form, b: Form) -> Outcome:
+def _triangular_solve(layout: LatentLayout, equation: JaxprEqn, a: Form, b: Form) -> Outcome:
     if is_known(b) and (m := layout.monomial(a)) and (shared := uniform(m)):
         if equation.params["unit_diagonal"]:
             return "solves a triangular system in {}"

@@ -127,7 +127,9 @@ def probabilities(site: Site) -> tuple[Affine, Array]:
     form, case = site.distinct("probs")
     probs = linear(site, "probs", form, "Beta", "Dirichlet")
     if site.kind not in rules.CATEGORICALS:
-        both = probs.take(positions_of(probs.shape)[:, None].repeat(2, axis=1)).times([1.0, -1.0])
+        both = probs.take(positions_of(probs.shape)[:, None].repeat(2, axis=1)).times(
+            np.r_[1.0, -1.0]
+        )
         probs = Affine(both.matrix, both.offset + np.array([0.0, 1.0]))
     # The sum is affine in the latents, so it is 1 everywhere if it is 1 at a random point.
     point = {name: value[None] for name, value in site.layout.arbitrary_point().items()}

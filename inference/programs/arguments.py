@@ -25,7 +25,7 @@ def _pairs(first: Call, second: Call) -> list[tuple[Data, Data]] | None:
     (mine, structure), (theirs, other) = (
         jax.tree.flatten(call.arguments, _is_leaf) for call in (first, second)
     )
-    return list(zip(mine, theirs, strict=True)) if structure == other else None
+    return list(zip(mine, theirs, strict=True)) if structure == other else None  # type: ignore[operator]
 
 
 def _is_leaf(value: Data) -> bool:
@@ -34,7 +34,9 @@ def _is_leaf(value: Data) -> bool:
 
 def _length(value: Data) -> int | None:
     """The number of rows of an array, a list, a column or a frame."""
-    has_rows = isinstance(value, list | range) or is_column(value) or getattr(value, "shape", ())
+    has_rows = (
+        isinstance(value, list | range) or is_column(value) or bool(getattr(value, "shape", 0))
+    )
     return len(value) if has_rows and isinstance(value, Sized) else None
 
 
@@ -66,6 +68,8 @@ def _same(old: Data, new: Data) -> bool:
 
 def _stacked(a: Any, b: Any) -> Data:
     """The rows of ``a`` and then those of ``b``, in their own container if they share one."""
+    if hasattr(a, "ndim") and hasattr(b, "ndim") and a.ndim != b.ndim:  # one row, or a grid
+        b = np.reshape(np.asarray(b), (-1, *a.shape[1:]))
     if type(a) is type(b):
         if isinstance(a, list):
             return a + b

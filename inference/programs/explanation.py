@@ -18,8 +18,8 @@ def _posterior(stats: Batches, site: str) -> str:
         return "inverse-Wishart"
     if kind != "Normal":
         each = "row" if kind == "Dirichlet" else "entry"
-        several = len(marginal.shape) > (kind == "Dirichlet")
-        return shown.strip() or family_name(kind) + f" in each {each}" * several
+        several = len(marginal.shape) > (1 if kind == "Dirichlet" else 0)
+        return shown.strip() or family_name(kind) + (f" in each {each}" if several else "")
     for covariance, part in fit.covariances.items():
         if site in part.marginals():
             return f"Normal given {covariance} (Normal-inverse-Wishart), and Student-t alone"

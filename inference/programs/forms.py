@@ -8,13 +8,16 @@ can describe is opaque.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Self, TypeAlias, TypeGuard, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
 
 from conjugant.core.errors import DataError
-from conjugant.core.types import Array, Sites
+from conjugant.core.types import Array, Numbers, Sites
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
 #: The most coefficients that tie one array to the latents: rows × latents in a regression.
 MOST_COEFFICIENTS = 2**26
@@ -55,7 +58,7 @@ class Affine:
         """The values (n, *shape) for n values (n, width) of the latents."""
         return (self.matrix @ x.T).T.reshape(len(x), *self.shape) + self.offset
 
-    def times(self, factor: Array) -> Self:
+    def times(self, factor: Numbers) -> Self:
         """The product with a known array that broadcasts to this shape."""
         factor, matrix = np.broadcast_to(factor, self.shape), self.matrix.copy()
         matrix.data *= np.repeat(factor.ravel(), self.terms.ravel())
@@ -112,24 +115,33 @@ class Opaque:
     sites: tuple[str, ...]
 
 
-Form: TypeAlias = Any
+#: An exact description of an array.
+Form: TypeAlias = Array | Affine | Monomial
+#: What the interpreter finds for an array.
+Finding: TypeAlias = Form | Opaque
+F = TypeVar("F", bound=Form)
 
 
-def is_known(form: Form) -> bool:
+def is_known(form: Finding) -> "TypeIs[Array]":
     return not isinstance(form, Affine | Monomial | Opaque)
 
 
-def all_known(forms: Sequence[Form]) -> TypeGuard[Sequence[Array]]:
+def all_known(forms: Sequence[Finding]) -> TypeGuard[Sequence[Array]]:
     return all(map(is_known, forms))
 
 
-def broadcast(form: Form, shape: tuple[int, ...]) -> Form:
-    if isinstance(form, Opaque) or form.shape == shape:
+def take(form: F, positions: Array) -> F:
+    """The entries at flat ``positions``, in the shape of those."""
+    return cast(F, np.asarray(form.ravel()[positions]) if is_known(form) else form.take(positions))
+
+
+def broadcast(form: F, shape: tuple[int, ...]) -> F:
+    if form.shape == shape:
         return form
     if is_known(form):
-        return np.broadcast_to(form, shape)
+        return cast(F, np.broadcast_to(form, shape))
     require_coefficients(math.prod(shape))
-    return form.take(np.broadcast_to(positions_of(form.shape), shape))
+    return take(form, np.broadcast_to(positions_of(form.shape), shape))
 
 
 def positions_of(shape: tuple[int, ...]) -> Array:
@@ -156,7 +168,7 @@ class LatentLayout:
     def __init__(self, shapes: Mapping[str, tuple[int, ...]], kinds: Mapping[str, str]) -> None:
         self.shapes, self.kinds = dict(shapes), dict(kinds)
         self.sites = list(shapes)
-        sizes = [math.prod(shapes[s]) * (1 + (kinds[s] == "InverseWishart")) for s in shapes]
+        sizes = [math.prod(shapes[s]) * (2 if kinds[s] == "InverseWishart" else 1) for s in shapes]
         self._starts = np.cumsum([0, *sizes])
         self._start = dict(zip(shapes, self._starts, strict=False))
         self.width = int(self._starts[-1])
@@ -178,7 +190,7 @@ class LatentLayout:
         found = np.searchsorted(self._starts, columns[columns >= 0], side="right") - 1
         return [self.sites[i] for i in np.flatnonzero(np.bincount(found))]
 
-    def sites_of(self, *forms: Form) -> tuple[str, ...]:
+    def sites_of(self, *forms: Finding) -> tuple[str, ...]:
         """The latent sites that any of ``forms`` depends on."""
         found: list[str] = []
         for form in forms:
@@ -211,7 +223,7 @@ class LatentLayout:
                 parts.append(np.linalg.cholesky(draws[site]))
         return np.hstack([part.reshape(len(part), math.prod(part.shape[1:])) for part in parts])
 
-    def scaled(self, factor: Array, columns: Array) -> Affine:
+    def scaled(self, factor: Numbers, columns: Array) -> Affine:
         """``factor * x[columns]``, which is 0 where the column is −1."""
         matrix = one_per_row(np.broadcast_to(factor, columns.shape), columns, self.width)
         return Affine(matrix, np.zeros(columns.shape))
@@ -222,7 +234,7 @@ class LatentLayout:
         symmetric = self.kinds[site] == "InverseWishart"
         return self.scaled(1.0, np.maximum(columns, columns.T) if symmetric else columns)
 
-    def affine(self, form: Form) -> Affine | None:
+    def affine(self, form: Finding) -> Affine | None:
         """The same function as an Affine, if it is one."""
         if isinstance(form, Affine):
             return form
@@ -233,7 +245,14 @@ class LatentLayout:
         matrix = one_per_row(form.factor, form.column, self.width)
         return Affine(matrix, np.where(form.column < 0, form.factor, 0.0))
 
-    def monomial(self, form: Form) -> Monomial | None:
+    def constant(self, form: Finding) -> Array:
+        """The value of a form in which no latent is left."""
+        if is_known(form):
+            return form
+        assert not isinstance(form, Opaque)  # which always has a latent
+        return form.offset if isinstance(form, Affine) else form.factor
+
+    def monomial(self, form: Finding) -> Monomial | None:
         """The same function as a Monomial, if it is one."""
         if isinstance(form, Monomial):
             return form
@@ -247,7 +266,7 @@ class LatentLayout:
             return None
         return Monomial.of(factor + form.offset, column, np.array(1.0))
 
-    def joined(self, forms: Sequence[Form]) -> Affine | Monomial | None:
+    def joined(self, forms: Sequence[Finding]) -> Affine | Monomial | None:
         """The entries of all of ``forms`` as one flat form, if one kind holds them all."""
         affine = [a for a in map(self.affine, forms) if a]
         if len(affine) == len(forms):

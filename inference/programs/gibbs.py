@@ -15,7 +15,7 @@ from numpyro.infer.util import log_density
 
 from conjugant.core.errors import DataError
 from conjugant.core.types import Array, Tensor
-from conjugant.inference.programs.forms import Form, LatentLayout, Opaque, all_known
+from conjugant.inference.programs.forms import Finding, LatentLayout, Opaque, all_known
 from conjugant.inference.programs.interpreter import Interpreter
 from conjugant.inference.programs.survey import Outline, in_float64, unwrap
 
@@ -35,7 +35,7 @@ def discrete_ranges(call: Callable[[], None], latents: Mapping[str, Outline]) ->
     if not discrete:
         return {}
 
-    def bounds(values: dict[str, Tensor]) -> dict[str, list[Tensor]]:
+    def bounds(values: dict[str, jax.Array]) -> dict[str, list[Tensor]]:
         trace, found = handlers.trace(handlers.substitute(call, values)).get_trace(), {}
         for name, site in latents.items():
             support = unwrap(trace[name]["fn"])[0].support
@@ -46,8 +46,10 @@ def discrete_ranges(call: Callable[[], None], latents: Mapping[str, Outline]) ->
             found[name] = jax.tree.leaves(support)
         return found
 
-    def bounds_without(unknown: list[str]) -> dict[str, list[Form]]:
-        inputs = [Opaque("", (name,)) if name in unknown else ones[name] for name in sorted(ones)]
+    def bounds_without(unknown: list[str]) -> dict[str, list[Finding]]:
+        inputs: list[Finding] = [
+            Opaque("", (name,)) if name in unknown else ones[name] for name in sorted(ones)
+        ]
         outputs = Interpreter(LatentLayout({}, {})).run(closed, inputs)
         return jax.tree.unflatten(jax.tree.structure(shapes), outputs)
 

@@ -110,7 +110,8 @@ def _distributions(call: Call, layout: LatentLayout) -> list[Sites]:
 def _is_corner(part: Array, whole: Array, last: bool) -> bool:
     """Whether ``part`` is the first entries of ``whole`` along every axis, or the last."""
     part = np.array(part, float, ndmin=np.ndim(whole))
-    whole = np.array(whole, float, ndmin=part.ndim)
+    if part.ndim > whole.ndim:  # a grid of rows, which the joined call has in one line
+        part, whole = part.ravel(), whole.ravel()
     if any(m > n for m, n in zip(part.shape, whole.shape, strict=True)):
         return False
     corner = (np.flip(whole) if last else whole)[tuple(map(slice, part.shape))]

@@ -1,23 +1,31 @@
 """Run a jaxpr on forms in place of numbers."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
 
 import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal, Var, jaxprs_in_params
 
 from conjugant.core.arguments import listing
+from conjugant.core.types import Array
 from conjugant.inference.programs.algebra import RULES
 from conjugant.inference.programs.forms import (
-    Form,
+    Finding,
     LatentLayout,
     Opaque,
     all_known,
     is_known,
     positions_of,
 )
-from conjugant.inference.programs.known import INDEXING, StandIn, evaluate, is_out_of_range, look_up
+from conjugant.inference.programs.known import (
+    INDEXING,
+    StandIn,
+    evaluate,
+    is_out_of_range,
+    look_up,
+    type_of,
+)
 
 #: Primitives that only call their jaxpr. Custom derivatives are not among them: NUTS would follow
 #: the derivative, which need not belong to the function.
@@ -25,8 +33,9 @@ _CALLS = {"jit": "jaxpr", "pjit": "jaxpr", "closed_call": "call_jaxpr", "remat2"
 _CUSTOM_DERIVATIVES = "custom_jvp_call", "custom_vjp_call"
 
 
-def _array(value: Any, variable: Var | Literal) -> Any:
-    dtype = variable.aval.dtype
+def _array(value: Array, variable: Var | Literal) -> Array:
+    """A constant in NumPy, unless it is a random key."""
+    dtype = type_of(variable).dtype
     return np.asarray(value, dtype) if isinstance(dtype, np.dtype) else value
 
 
@@ -45,22 +54,29 @@ class Interpreter:
         self.layout, self.stand_in = layout, stand_in
         self.out_of_range = False
 
-    def run(self, closed: ClosedJaxpr, inputs: Sequence[Form], within: str = "") -> list[Form]:
+    def run(
+        self, closed: ClosedJaxpr, inputs: Sequence[Finding], within: str = ""
+    ) -> list[Finding]:
         """``within`` is the function that the user called, such as ``clip``, for messages."""
-        jaxpr, constants = getattr(closed, "jaxpr", closed), getattr(closed, "consts", ())
-        values = {v: _array(c, v) for v, c in zip(jaxpr.constvars, constants, strict=True)}
+        if not hasattr(closed, "consts"):  # the body of a checkpoint comes without constants
+            closed = ClosedJaxpr(cast(Jaxpr, closed), [])
+        jaxpr, constants = closed.jaxpr, closed.consts
+        values: dict[Var, Finding] = {
+            v: _array(c, v) for v, c in zip(jaxpr.constvars, constants, strict=True)
+        }
         values.update(zip(jaxpr.invars, inputs, strict=True))
 
-        def read(variable: Var | Literal) -> Form:
-            literal = isinstance(variable, Literal)
-            return _array(variable.val, variable) if literal else values[variable]
+        def read(variable: Var | Literal) -> Finding:
+            if isinstance(variable, Literal):
+                return _array(variable.val, variable)
+            return values[variable]
 
         for equation in _needed(jaxpr):
             outputs = self._apply(equation, [read(v) for v in equation.invars], within)
             values.update(zip(equation.outvars, outputs, strict=True))
         return [read(v) for v in jaxpr.outvars]
 
-    def _apply(self, equation: JaxprEqn, operands: list[Form], within: str) -> list[Form]:
+    def _apply(self, equation: JaxprEqn, operands: list[Finding], within: str) -> list[Finding]:
         name, params = equation.primitive.name, equation.params
         if name in _CALLS:
             called = within or params.get("name", "").strip("_<>")
@@ -88,40 +104,40 @@ class Interpreter:
         else:
             outcome = f"passes {{}} through {within or _common_name(equation)}"
         if not isinstance(outcome, str):
-            return outcome
+            return list(outcome)
         sites = self.layout.sites_of(*operands)
         if not sites:  # the latents have cancelled
-            return evaluate(equation, [self._constant(x) for x in operands])
+            return list(evaluate(equation, [self.layout.constant(x) for x in operands]))
         return [Opaque(outcome.replace("{}", listing(sites)), sites)] * len(equation.outvars)
 
-    def _constant(self, form: Form) -> Form:
-        return form if is_known(form) else self.layout.affine(form).offset  # type: ignore[union-attr]
-
-    def _scan(self, equation: JaxprEqn, operands: list[Form], within: str) -> list[Form]:
+    def _scan(self, equation: JaxprEqn, operands: list[Finding], within: str) -> list[Finding]:
         """Unroll the loop. What is scanned over, or stacked, has one more axis than in the body."""
         body, length = equation.params["jaxpr"], equation.params["length"]
 
-        def unstacked(outer: Any, inner: Any) -> int:
-            return sum(a.aval.ndim == b.aval.ndim for a, b in zip(outer, inner, strict=True))
+        def unstacked(outer: Sequence[Var | Literal], inner: Sequence[Var | Literal]) -> int:
+            return sum(
+                type_of(a).ndim == type_of(b).ndim for a, b in zip(outer, inner, strict=True)
+            )
 
         held = unstacked(equation.invars, body.jaxpr.invars)
         carried = unstacked(equation.outvars, body.jaxpr.outvars)
         fixed, carry = operands[: held - carried], operands[held - carried : held]
         scanned = [
-            (x, None if isinstance(x, Opaque) else positions_of(x.shape)) for x in operands[held:]
+            (x, positions_of(type_of(v).shape))
+            for x, v in zip(operands[held:], equation.invars[held:], strict=True)
         ]
-        steps: list[Any] = [None] * length
+        steps: list[list[Finding]] = [[]] * length
         for t in range(length)[:: -1 if equation.params["reverse"] else 1]:
             items = [
-                x if at is None else x[t, ...] if is_known(x) else x.take(at[t, ...])
+                x if isinstance(x, Opaque) else x[t, ...] if is_known(x) else x.take(at[t, ...])
                 for x, at in scanned
             ]
             outputs = self.run(body, [*fixed, *carry, *items], within)
             carry, steps[t] = outputs[:carried], outputs[carried:]
         stacked = zip(zip(*steps, strict=True), equation.outvars[carried:], strict=True)
-        return carry + [self._stack(forms, variable.aval.shape) for forms, variable in stacked]
+        return carry + [self._stack(forms, type_of(variable).shape) for forms, variable in stacked]
 
-    def _while(self, equation: JaxprEqn, operands: Sequence[Form], within: str) -> list[Form]:
+    def _while(self, equation: JaxprEqn, operands: Sequence[Finding], within: str) -> list[Finding]:
         params = equation.params
         first, second = params["cond_nconsts"], params["cond_nconsts"] + params["body_nconsts"]
         carry = list(operands[second:])
@@ -129,8 +145,8 @@ class Interpreter:
             carry = self.run(params["body_jaxpr"], [*operands[first:second], *carry], within)
         return carry
 
-    def _stack(self, forms: Sequence[Form], shape: tuple[int, ...]) -> Form:
-        if all(map(is_known, forms)):
+    def _stack(self, forms: Sequence[Finding], shape: tuple[int, ...]) -> Finding:
+        if all_known(forms):
             return (jax.numpy if isinstance(forms[0], jax.Array) else np).stack(forms)
         if joined := self.layout.joined(forms):
             return joined.take(positions_of(shape))

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from conjugant.core.types import Array, Sites
+from conjugant.core.types import Array, Numbers, Sites
 from conjugant.inference.conjugate.gaussian import LOG_2PI
 from conjugant.inference.conjugate.joint import Elementwise, Family, Independent
 from conjugant.inference.conjugate.wishart import GaussianWishart
@@ -15,6 +15,8 @@ from conjugant.inference.distributions.continuous import InverseGamma, Normal, S
 from conjugant.inference.distributions.gamma import Gamma
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.programs.sparse_qr import SparseQR
+
+T = TypeVar("T")
 
 
 def _apply(matrix: sparse.csr_array, vectors: Array) -> Array:
@@ -66,7 +68,7 @@ class GaussianNetwork(Family):
     def _noise(self) -> Family:
         return Independent(*(Elementwise(site, d) for site, d in self.noises.items()))
 
-    def _per_entry(self, values: list[Array], known: float) -> Array:
+    def _per_entry(self, values: list[Numbers], known: float) -> Array:
         return np.concatenate([*map(np.ravel, values), [known]])[self.noise_of]
 
     def _split(self, x: Array) -> Sites:
@@ -185,7 +187,7 @@ class InOrder(Independent):
         super().__init__(*parts)
         self.sites = sites
 
-    def _ordered(self, values: dict[str, Any]) -> dict[str, Any]:
+    def _ordered(self, values: dict[str, T]) -> dict[str, T]:
         return {site: values[site] for site in self.sites}
 
     def marginals(self) -> dict[str, Distribution]:

@@ -2,11 +2,11 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import numpy as np
-from jax.extend.core import JaxprEqn
+from jax.extend.core import JaxprEqn, Literal, Var
 from scipy import special
 
 from conjugant.core.types import Array
@@ -20,32 +20,50 @@ def _divide(a: Array, b: Array) -> Array:
     return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
 
 
-def _broadcast_in_dim(x: Array, *, shape: Any, broadcast_dimensions: Any, **_: Any) -> Array:
+def _broadcast_in_dim(
+    x: Array, *, shape: Sequence[int], broadcast_dimensions: Sequence[int], **_: object
+) -> Array:
     return np.broadcast_to(_along(x, broadcast_dimensions, len(shape)), shape)
 
 
-def _along(values: Array, axes: Any, ndim: int) -> Array:
+def _along(values: Array, axes: Sequence[int], ndim: int) -> Array:
     """``values`` with its axes at ``axes``, among ``ndim``."""
     return np.expand_dims(values, tuple(a for a in range(ndim) if a not in axes))
 
 
-def _slice(x: Array, *, start_indices: Any, limit_indices: Any, strides: Any, **_: Any) -> Array:
+def _slice(
+    x: Array,
+    *,
+    start_indices: Sequence[int],
+    limit_indices: Sequence[int],
+    strides: Sequence[int] | None,
+    **_: object,
+) -> Array:
     return x[tuple(map(slice, start_indices, limit_indices, strides or [1] * x.ndim))]
 
 
-def _dynamic_slice(x: Array, *starts: Array, slice_sizes: Any, **_: Any) -> Array:
+def _dynamic_slice(x: Array, *starts: Array, slice_sizes: Sequence[int], **_: object) -> Array:
     at = [min(max(int(s), 0), n - k) for s, n, k in zip(starts, x.shape, slice_sizes, strict=True)]
     return x[tuple(slice(a, a + k) for a, k in zip(at, slice_sizes, strict=True))]
 
 
-def _gather(x: Array, indices: Array, **params: Any) -> Array:
-    d, sizes, batch = params["dimension_numbers"], params["slice_sizes"], indices.shape[:-1]
+def _gather(
+    x: Array,
+    indices: Array,
+    *,
+    dimension_numbers: jax.lax.GatherDimensionNumbers,
+    slice_sizes: Sequence[int],
+    mode: jax.lax.GatherScatterMode,
+    fill_value: float,
+    **_: object,
+) -> Array:
+    d, sizes, batch = dimension_numbers, slice_sizes, indices.shape[:-1]
     kept = [a for a in range(x.ndim) if a not in d.collapsed_slice_dims + d.operand_batching_dims]
     ndim = len(batch) + len(kept)
     batch_axes = [a for a in range(ndim) if a not in d.offset_dims]
     inside, at = np.True_, []
     for axis in range(x.ndim):
-        position: Array = 0
+        position = np.zeros((), int)
         if axis in d.start_index_map:
             start = _along(indices[..., d.start_index_map.index(axis)], batch_axes, ndim)
             position = np.clip(start.astype(np.int64), 0, x.shape[axis] - sizes[axis])
@@ -57,19 +75,21 @@ def _gather(x: Array, indices: Array, **params: Any) -> Array:
             offset = _along(np.arange(sizes[axis]), [d.offset_dims[kept.index(axis)]], ndim)
             position = position + offset
         at.append(position)
-    if params["mode"] == FILL:
-        return np.where(inside, x[tuple(at)], params["fill_value"])
+    if mode == FILL:
+        return np.where(inside, x[tuple(at)], fill_value)
     return x[tuple(at)]
 
 
-def as_matrices(x: Array, batch: Any, contracted: Any) -> Array:
+def as_matrices(x: Array, batch: Sequence[int], contracted: Sequence[int]) -> Array:
     """An operand of a contraction, as (batch, free, contracted)."""
     free = [a for a in range(x.ndim) if a not in (*batch, *contracted)]
     shape = [int(np.prod([x.shape[a] for a in axes])) for axes in (batch, free, contracted)]
     return x.transpose(*batch, *free, *contracted).reshape(shape) if x.ndim else x.reshape(shape)
 
 
-def _dot_general(a: Array, b: Array, *, dimension_numbers: Any, **_: Any) -> Array:
+def _dot_general(
+    a: Array, b: Array, *, dimension_numbers: jax.lax.DotDimensionNumbers, **_: object
+) -> Array:
     (a_sum, b_sum), (a_batch, b_batch) = dimension_numbers
     product = as_matrices(a, a_batch, a_sum) @ as_matrices(b, b_batch, b_sum).mT
     free = [n for i, n in enumerate(a.shape) if i not in (*a_batch, *a_sum)]
@@ -77,7 +97,7 @@ def _dot_general(a: Array, b: Array, *, dimension_numbers: Any, **_: Any) -> Arr
     return product.reshape([a.shape[i] for i in a_batch] + free)
 
 
-def _cholesky(x: Array, **_: Any) -> Array:
+def _cholesky(x: Array, **_: object) -> Array:
     try:
         return np.linalg.cholesky(x)
     except np.linalg.LinAlgError:
@@ -121,7 +141,7 @@ _ELEMENTWISE: dict[str, Callable[..., Array]] = {
     "select_n": _select,
 }
 
-_PRIMITIVES: dict[str, Callable[..., Any]] = {
+_PRIMITIVES: dict[str, Callable[..., Array | list[Array]]] = {
     **{name: _elementwise(function) for name, function in _ELEMENTWISE.items()},
     "reduce_sum": _reduction(np.sum),
     "reduce_and": _reduction(np.all),
@@ -155,11 +175,11 @@ def evaluate(equation: JaxprEqn, operands: Sequence[Array], **changes: object) -
         results = function(*operands, **params)
     else:
         results = primitive.bind(*operands, **primitive.get_bind_params(params))
-    outputs = []
+    outputs: list = []
     for result, variable in zip(
         results if primitive.multiple_results else [results], equation.outvars, strict=True
     ):
-        shape, dtype = variable.aval.shape, variable.aval.dtype
+        shape, dtype = type_of(variable).shape, type_of(variable).dtype
         if isinstance(dtype, np.dtype):  # a random key stays in JAX
             result = np.asarray(result).astype(dtype, copy=False)
             result = result if result.shape == shape else np.broadcast_to(result, shape)
@@ -177,7 +197,7 @@ class StandIn(NamedTuple):
 def is_out_of_range(equation: JaxprEqn, indexes: Sequence[Array]) -> bool:
     """Whether an equation looks up an entry that is not there, and was not told what to do then."""
     name, params = equation.primitive.name, equation.params
-    source = equation.invars[0].aval
+    source = type_of(equation.invars[0])
     if name == "dynamic_slice":
         each = zip(indexes, params["slice_sizes"], source.shape, strict=True)
         return any(size == 1 and not 0 <= at < length for at, size, length in each)
@@ -202,6 +222,11 @@ def look_up(equation: JaxprEqn, operands: Sequence[Array], stand_in: StandIn) ->
     return evaluate(equation, operands, mode=FILL, fill_value=fill)
 
 
+def type_of(variable: Var | Literal) -> jax.core.ShapedArray:
+    """The shape and the dtype of a variable of a jaxpr."""
+    return cast(jax.core.ShapedArray, variable.aval)
+
+
 def shape_of(equation: JaxprEqn) -> tuple[int, ...]:
     """The shape of an equation's first output."""
-    return equation.outvars[0].aval.shape
+    return type_of(equation.outvars[0]).shape

@@ -3,7 +3,7 @@
 import numpy as np
 
 from conjugant.core.arguments import listing
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Numbers
 from conjugant.inference.distributions.univariate import EPSILON
 from conjugant.inference.programs.forms import Affine, Form, LatentLayout, Monomial
 from conjugant.inference.programs.tracing import Site
@@ -50,7 +50,7 @@ def powers(site: Site, part: str, form: Form) -> Monomial:
     raise site.refusal(part, f"is a sum that involves {names}, not a known multiple of one latent")
 
 
-def require_power(site: Site, part: str, column: Array, power: Array, wanted: Array) -> None:
+def require_power(site: Site, part: str, column: Array, power: Array, wanted: Numbers) -> None:
     """The parameter to the power ``wanted`` must go as a Gamma latent, or 1 / an inverse-gamma."""
     needed = np.where(of_kind(site.layout, column, "InverseGamma"), -1, 1) / wanted
     wrong = (column >= 0) & ~(np.abs(power - needed) <= 4 * EPSILON * np.abs(needed))

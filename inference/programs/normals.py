@@ -17,6 +17,7 @@ from conjugant.inference.programs.algebra import multiple_of, uniform
 from conjugant.inference.programs.forms import (
     Affine,
     broadcast,
+    is_known,
     positions_of,
     require_coefficients,
 )
@@ -75,7 +76,7 @@ def factors_of(site: Site) -> tuple[Array, Array, Array]:
 
 def _residual(site: Site, terms: LogDensity) -> Affine:
     value = site.known("value") if site.observed else site.rows("value")
-    if site.kind is dist.LogNormal:
+    if site.kind is dist.LogNormal and is_known(value):
         site.require(value > 0, value, "value", "be positive")
         value = np.log(value)
         terms.add_constant(-site.weights * value)

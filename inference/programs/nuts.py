@@ -104,7 +104,7 @@ def _log_likelihood(call: Callable[[], None], draws: Sites) -> Sites:
     An entry that is masked out is no observation. A site that has any is flattened, without them.
     """
 
-    def terms(point: Sites) -> dict[str, tuple[Tensor, Tensor]]:
+    def terms(point: dict[str, jax.Array]) -> dict[str, tuple[Tensor, jax.Array]]:
         found = {}
         for name, site in handlers.trace(handlers.substitute(call, point)).get_trace().items():
             if site["type"] == "sample" and site["is_observed"] and jnp.size(site["value"]):

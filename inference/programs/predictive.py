@@ -15,7 +15,7 @@ from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError, NotConjugateError
 from conjugant.core.lazy import stats
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Sites
+from conjugant.core.types import Array, Numbers, Sites
 from conjugant.inference.conjugate.joint import Family
 from conjugant.inference.distributions.continuous import StudentT
 from conjugant.inference.distributions.discrete import BetaBinomial, Categorical, NegativeBinomial
@@ -37,7 +37,7 @@ class Compound(Distribution):
 
     a: Array
     b: Array
-    c: Array
+    c: Numbers
     law: Callable[..., Any] = field(kw_only=True)
 
     @property
@@ -214,7 +214,7 @@ def _predictive(site: Site, fit: Solution) -> Distribution | None:
     return Compound(*shaped(a, b, c), law=lambda a, b, c: stats.betanbinom(c, a, b))
 
 
-def _normal(site: Site, fit: Solution, shaped: Callable[..., Any]) -> Distribution | None:
+def _normal(site: Site, fit: Solution, shaped: Callable[..., list[Array]]) -> Distribution | None:
     if site.kind is dist.GaussianRandomWalk:
         return None
     mean = normals.mean_of(site)

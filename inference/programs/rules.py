@@ -10,16 +10,19 @@ shapes of their own, in ``analysis`` and ``normals``.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import numpyro.distributions as dist
 from scipy.special import gammaln
 
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Numbers
 from conjugant.inference.distributions.continuous import Beta, InverseGamma
 from conjugant.inference.distributions.discrete import log_choose
 from conjugant.inference.distributions.gamma import Gamma
+
+#: Two statistics of each observation, and the log of the base.
+RowStatistics = tuple[Numbers, Numbers, Numbers]
 
 
 class Support(NamedTuple):
@@ -50,7 +53,7 @@ class Prior(NamedTuple):
 
     kind: str
     parameters: tuple[str, ...]
-    convert: Callable[..., tuple[Any, Any]] = lambda a, b: (a, b)
+    convert: Callable[..., tuple[Numbers, Numbers]] = lambda a, b: (a, b)
 
 
 class Trials(NamedTuple):
@@ -58,7 +61,7 @@ class Trials(NamedTuple):
 
     known: tuple[str, ...]
     support: Support
-    terms: Callable[..., tuple[Any, Any, Any]]
+    terms: Callable[..., RowStatistics]
     parameter: str = "probs"
 
 
@@ -68,12 +71,16 @@ class Events(NamedTuple):
     parameter: str
     known: tuple[str, ...]
     support: Support
-    terms: Callable[..., tuple[Any, Any, Any]]
-    power: Callable[..., Any] = lambda **_: 1.0
+    terms: Callable[..., RowStatistics]
+    power: Callable[..., Numbers] = lambda **_: 1.0
 
 
 #: The families whose entries are independent, each with two parameters to which the data add.
-FAMILIES: dict[str, Any] = {"Beta": Beta, "Gamma": Gamma, "InverseGamma": InverseGamma}
+FAMILIES: dict[str, type[Beta | Gamma | InverseGamma]] = {
+    "Beta": Beta,
+    "Gamma": Gamma,
+    "InverseGamma": InverseGamma,
+}
 
 PRIORS: dict[type, Prior] = {
     dist.Beta: Prior("Beta", ("concentration1", "concentration0")),
@@ -87,19 +94,19 @@ PRIORS: dict[type, Prior] = {
 }
 
 
-def _negative_binomial(y: Array, total_count: Array) -> tuple[Any, Any, Any]:
+def _negative_binomial(y: Array, total_count: Array) -> RowStatistics:
     return y, total_count, log_choose(total_count + y - 1, y)
 
 
-def _gamma(y: Array, concentration: Array) -> tuple[Any, Any, Any]:
+def _gamma(y: Array, concentration: Array) -> RowStatistics:
     return concentration, y, (concentration - 1) * np.log(y) - gammaln(concentration)
 
 
-def _inverse_gamma(y: Array, concentration: Array) -> tuple[Any, Any, Any]:
+def _inverse_gamma(y: Array, concentration: Array) -> RowStatistics:
     return concentration, 1 / y, -(concentration + 1) * np.log(y) - gammaln(concentration)
 
 
-def _weibull(y: Array, concentration: Array) -> tuple[Any, Any, Any]:
+def _weibull(y: Array, concentration: Array) -> RowStatistics:
     return 1, y**concentration, np.log(concentration) + (concentration - 1) * np.log(y)
 
 

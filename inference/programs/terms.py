@@ -82,25 +82,27 @@ class LogDensity:
                 total.uses.setdefault(latent, {}).update(uses)
         return total
 
-    def add(self, columns: Array, a: Array = 0.0, b: Array = 0.0) -> None:
+    def add(self, columns: Array, a: Numbers = 0.0, b: Numbers = 0.0) -> None:
         """Add to the parameters of ``columns``, which may repeat. Column −1 is skipped."""
         columns, a, b = np.broadcast_arrays(columns, a, b)
         latent = columns >= 0
         np.add.at(self.a, columns[latent], a[latent].astype(float))
         np.add.at(self.b, columns[latent], b[latent].astype(float))
 
-    def add_constant(self, values: Array) -> None:
+    def add_constant(self, values: Numbers) -> None:
         self.constant += float(np.sum(values))
         self.magnitude += float(np.sum(np.abs(values)))
 
     def same_as(self, other: "LogDensity") -> bool:
         """Whether two densities are one, to rounding."""
 
-        def arrays(terms: LogDensity) -> list[Array]:
-            found = [terms.a, terms.b, terms.constant]
+        def arrays(terms: LogDensity) -> list[Numbers]:
+            found: list[Numbers] = [terms.a, terms.b, terms.constant]
             for _, matrix, *rest in terms.residuals:
                 found += [matrix.indptr, matrix.indices, matrix.data, *rest]
-            return found + [part for scatter in terms.scatters for part in scatter[3:]]
+            return found + [
+                part for scatter in terms.scatters for part in (scatter.power, scatter.root)
+            ]
 
         mine, theirs = arrays(self), arrays(other)
         return len(mine) == len(theirs) and all(map(_close, mine, theirs))

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,9 +11,17 @@ from numpyro import handlers
 
 from conjugant.core.arguments import listing, refuse, require
 from conjugant.core.errors import DataError, NotConjugateError
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Tensor
 from conjugant.inference.programs.calls import Call
-from conjugant.inference.programs.forms import Form, LatentLayout, Opaque, is_known, positions_of
+from conjugant.inference.programs.forms import (
+    Finding,
+    Form,
+    LatentLayout,
+    Opaque,
+    is_known,
+    positions_of,
+    take,
+)
 from conjugant.inference.programs.indexes import require_indexes_in_range
 from conjugant.inference.programs.interpreter import Interpreter
 from conjugant.inference.programs.rules import parameters_of
@@ -53,7 +60,7 @@ class Site:
     name: str
     kind: type
     observed: bool
-    forms: dict[str, Form]
+    forms: dict[str, Finding]
     batch: tuple[int, ...]
     event: tuple[int, ...]
     kept: Array
@@ -74,8 +81,7 @@ class Site:
         cases = np.broadcast_to(positions_of(own), self.batch).ravel()[self.kept]
         used = np.bincount(cases, minlength=int(np.prod(own))) > 0
         positions = positions_of(form.shape).reshape(len(used), *event)[used]
-        distinct = form.ravel()[positions] if is_known(form) else form.take(positions)
-        return distinct, (np.cumsum(used) - 1)[cases]
+        return take(form, positions), (np.cumsum(used) - 1)[cases]
 
     def rows(self, part: str) -> Form:
         """A part for each row, as (rows, ...)."""
@@ -87,7 +93,7 @@ class Site:
         form = self.rows(part)
         if sites := self.layout.sites_of(form):
             raise self.refusal(part, f"depends on {listing(sites)}, but it must be known")
-        values = self.layout.affine(form).offset if not is_known(form) else form.astype(float)  # type: ignore[union-attr]
+        values = self.layout.constant(form).astype(float)
         self.require(np.isfinite(values), values, part, "be finite, or masked out")
         return values
 
@@ -108,9 +114,9 @@ class Site:
 def trace_sites(call: Call, outlines: Mapping[str, Outline], layout: LatentLayout) -> list[Site]:
     """The sites of a call. An unobserved one that is not in ``layout`` is an unknown output."""
     unobserved = {name: site for name, site in outlines.items() if not site.observed}
-    shapes: dict[str, Any] = {}
+    shapes: dict[str, tuple[tuple[int, ...], int, list[int]]] = {}
 
-    def run(values: list[Any]) -> dict[str, Any]:
+    def run(values: list[jax.Array]) -> dict[str, tuple[dict[str, Tensor], list[Tensor]]]:
         given = dict(zip(unobserved, values, strict=True))
         trace, parts = handlers.trace(handlers.substitute(call, given)).get_trace(), {}
         for name, outline in outlines.items():
@@ -118,7 +124,7 @@ def trace_sites(call: Call, outlines: Mapping[str, Outline], layout: LatentLayou
             wanted = parameters_of(outline.kind, name not in layout.shapes)
             forms = {part: getattr(base, part) for part in wanted} | {"value": site["value"]}
             if not wanted and outline.observed:
-                possible = base.support(site["value"])
+                possible = base.support(site["value"]) if base.support else True
                 forms["log_prob"] = jnp.where(possible, base.log_prob(site["value"]), -jnp.inf)
             if site["scale"] is not None:
                 masks.append((site["scale"], site["fn"].event_dim - base.event_dim))
@@ -131,7 +137,7 @@ def trace_sites(call: Call, outlines: Mapping[str, Outline], layout: LatentLayou
         jax.ShapeDtypeStruct(site.shape, np.int64 if site.discrete else np.float64)
         for site in unobserved.values()
     ]
-    forms = [
+    forms: list[Finding] = [
         layout.value(name)
         if name in layout.shapes
         else Opaque(f"depends on {name!r}, which is not observed", (name,))
@@ -154,7 +160,7 @@ def _site(
     name: str,
     outline: Outline,
     layout: LatentLayout,
-    parts: tuple[dict[str, Form], list[Form]],
+    parts: tuple[dict[str, Finding], list[Finding]],
     shapes: tuple[tuple[int, ...], int, list[int]],
 ) -> Site:
     (forms, masks), (shape, event_axes, lacking) = parts, shapes

@@ -183,6 +183,14 @@ def test_a_prediction_may_have_other_settings_and_a_site_for_each_row():
     assert cj.exact(line, *OLD).predict(np.zeros(1), sd=3.0).sd() == pytest.approx([3.0])
 
 
+def test_new_rows_may_be_a_grid_or_a_single_vector():
+    assert cj.exact(line, *OLD).predict(X.reshape(2, 3)).shape == (2, 3)
+    with pytest.raises(cj.DataError, match=APART):
+        cj.exact(centred, *OLD).predict(X.reshape(2, 3))
+    post = cj.exact(lambda rows, y=None: line(rows @ np.ones(2), y), np.c_[X, X], Y)
+    assert post.predict(np.array([1.0, 2.0])).mean() == pytest.approx(3 * slope(2 * X, Y))
+
+
 def test_more_rows_by_number_must_leave_the_first_as_they_were():
     def trend(times):
         return cj.exact(lambda n, y=None: line(times(n), y), 6, Y)

@@ -1,3 +1,5 @@
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -39,3 +41,10 @@ def test_known_arrays_and_affine_forms_give_what_jax_gives(name, rng):
     np.testing.assert_allclose(known, expected, atol=1e-12, strict=True)
     value = (form.matrix @ x.ravel()).reshape(form.shape) + form.offset
     np.testing.assert_allclose(value, expected, atol=1e-12, strict=True)
+
+
+def test_a_primitive_with_no_numpy_version_is_run_by_jax():
+    with jax.enable_x64(True):
+        closed = jax.make_jaxpr(lambda x: jnp.sort(jax.scipy.special.erf(x)))(np.zeros(2))
+        (found,) = Interpreter(LatentLayout({}, {})).run(closed, [np.array([1.0, 0.0])])
+    assert found.tolist() == pytest.approx([0, math.erf(1)])
