@@ -49,15 +49,15 @@ def _integral(n: Array, a: Array, b: Array, k: Array, upper: bool) -> Array:
     That product has its mass where the posterior of θ given k heads has, however far out k is.
     """
     n, a, b, k = n[:, None], a[:, None], b[:, None], k[:, None]
-    centre, scale = Beta(a + k + 1, b + (n - k)).line_bulk()
+    centre, scale = Beta(a + k + 1, b + (n - k))._line_bulk()
     theta, order = np.array([a, b]), np.array([k + 1, n - k])
     over_theta = 1 / a + 1 / b < 1 / (k + 1) + 1 / (n - k)
     narrow, wide = np.where(over_theta, theta, order), np.where(over_theta, order, theta)
     upper_is_smaller = (k + 1) / (n - k) > a / b
     # The mass of a Beta above t is that of its mirror image below −t.
     below, t = upper_is_smaller == over_theta, centre + scale * _NODES
-    tails = Beta(*np.where(below, wide, wide[::-1])).line_cdf(np.where(below, t, -t))
-    smaller = (scale * np.exp(Beta(*narrow).line_log_prob(t)) * tails) @ _WEIGHTS
+    tails = Beta(*np.where(below, wide, wide[::-1]))._line_cdf(np.where(below, t, -t))
+    smaller = (scale * np.exp(Beta(*narrow)._line_log_prob(t)) * tails) @ _WEIGHTS
     return np.where(upper_is_smaller[:, 0] == upper, smaller, 1 - smaller)
 
 

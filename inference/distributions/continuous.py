@@ -11,6 +11,7 @@ from conjugant.inference.distributions.links import FAR
 from conjugant.inference.distributions.repeats import once_each
 from conjugant.inference.distributions.roots import verified
 from conjugant.inference.distributions.special import (
+    SMALL,
     beta_cdf,
     beta_deviance,
     deviance,
@@ -29,10 +30,10 @@ class Normal(Distribution):
     loc: Numbers
     scale: Numbers
 
-    def centred(self) -> tuple[Numbers, Distribution]:
+    def _centred(self) -> tuple[Numbers, Distribution]:
         return self.loc, Normal(np.zeros(self.shape), self.scale)
 
-    def minus(self, other: Self) -> Distribution:
+    def _minus(self, other: Self) -> Distribution:
         return Normal(self.loc - other.loc, np.hypot(self.scale, other.scale))
 
     def _mean(self) -> Numbers:
@@ -65,7 +66,7 @@ class StudentT(Distribution):
     loc: Numbers
     scale: Numbers
 
-    def centred(self) -> tuple[Numbers, Distribution]:
+    def _centred(self) -> tuple[Numbers, Distribution]:
         return self.loc, StudentT(self.df, np.zeros(self.shape), self.scale)
 
     def _mean(self) -> Numbers:
@@ -130,27 +131,29 @@ class Beta(Distribution):
 
     def _log_prob(self, x: Array) -> Array:
         a, b = self.a, self.b
+        if np.max(a + b, initial=0) < 10 * SMALL:  # the plain formula is quicker, and exact enough
+            return special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - log_beta(a, b)
         inside = log_beta_peak(a, b) - beta_deviance(a, b, x, 1 - x) - np.log(x * (1 - x))
         ends = special.xlogy(np.where(x == 0, a, b) - 1, 0) + np.log(np.where(x == 0, b, a))
         return np.where((x == 0) | (x == 1), ends, inside)
 
     # Past ±FAR, θ or 1 − θ underflows, and the tail of the logit is a pure exponential.
 
-    def line_cdf(self, t: Array) -> Array:
+    def _line_cdf(self, t: Array) -> Array:
         near = np.clip(t, -FAR, FAR)
         below = beta_cdf(self.a, self.b, special.expit(near), special.expit(-near))
         past = (1 - below) * -np.expm1(-self.b * np.maximum(t - FAR, 0))
         return below * np.exp(self.a * np.minimum(t + FAR, 0)) + past
 
-    def line_sf(self, t: Array) -> Array:
-        return Beta(self.b, self.a).line_cdf(-t)
+    def _line_sf(self, t: Array) -> Array:
+        return Beta(self.b, self.a)._line_cdf(-t)
 
-    def line_log_prob(self, t: Array) -> Array:
+    def _line_log_prob(self, t: Array) -> Array:
         a, b, near = self.a, self.b, np.clip(t, -FAR, FAR)
         fall = beta_deviance(a, b, special.expit(near), special.expit(-near))
         return log_beta_peak(a, b) - fall + np.where(t < 0, a, -b) * (t - near)
 
-    def line_bulk(self) -> tuple[Array, Array]:
+    def _line_bulk(self) -> tuple[Array, Array]:
         variance = special.zeta(2, self.a) + special.zeta(2, self.b)
         return np.log(self.a / self.b), np.sqrt(variance)
 

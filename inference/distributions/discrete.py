@@ -10,7 +10,7 @@ from conjugant.core.errors import DataError
 from conjugant.core.types import Array, Data, Levels, Numbers, Seed
 from conjugant.inference.distributions import beta_binomial
 from conjugant.inference.distributions.repeats import on_vectors, once_each
-from conjugant.inference.distributions.roots import first_whole
+from conjugant.inference.distributions.roots import first_float, first_whole
 from conjugant.inference.distributions.special import (
     beta_cdf,
     beta_deviance,
@@ -142,9 +142,13 @@ class NegativeBinomial(Distribution):
         z, most = special.ndtri(q), 2**62
         guess = self._mean() + z * self._sd() + (z * z - 1) / 6 * (1 + np.divide(2, self.b))
         start = np.clip(np.nan_to_num(guess), 0, most).astype(int)
-        count = first_whole(lambda k: self._cdf(k) >= q * _NEARLY, start, -1, most)
+
+        def reached(k: Array) -> Array:
+            return self._cdf(k) >= q * _NEARLY
+
+        count = first_whole(reached, start, -1, most)
         if np.any(count == most):  # too large for an integer
-            count = np.where(count == most, super()._quantile(q), count)
+            count = np.where(count == most, first_float(reached, guess, 0, np.inf), count)
         return np.where((q == 1) & (self._mean() > 0), np.inf, count)
 
     @property

@@ -57,19 +57,19 @@ class Gamma(Distribution):
         near = np.where(np.abs(log) < FAR / 2, self.b * np.exp(t), np.exp(np.maximum(log, -FAR)))
         return near, self.a * np.minimum(log + FAR, 0)
 
-    def line_cdf(self, t: Array) -> Array:
+    def _line_cdf(self, t: Array) -> Array:
         near, past = self._split(t)
         return gamma_tail(self.a, near, upper=False) * np.exp(past)
 
-    def line_sf(self, t: Array) -> Array:
+    def _line_sf(self, t: Array) -> Array:
         near, past = self._split(t)
         return gamma_tail(self.a, near, upper=True) * np.exp(past) - np.expm1(past)
 
-    def line_log_prob(self, t: Array) -> Array:
+    def _line_log_prob(self, t: Array) -> Array:
         near, past = self._split(t)
         return log_peak(self.a) - deviance(self.a, near) + past
 
-    def line_bulk(self) -> tuple[Array, Array]:
+    def _line_bulk(self) -> tuple[Array, Array]:
         return np.log(self.a / self.b), np.sqrt(special.zeta(2, self.a))
 
     def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:

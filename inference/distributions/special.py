@@ -114,7 +114,9 @@ def beta_cdf(a: Numbers, b: Numbers, x: Numbers, rest: Numbers) -> Array:
     mass, huge = np.ones(x.shape), (np.minimum(a, b) > 1e6) & (np.minimum(x, rest) > 0)
     if huge.any():
         mass[huge] = _saddlepoint(a[huge], b[huge], x[huge], rest[huge])
-    low, high = ~huge & ~(x > rest), ~huge & (x > rest)
+    # Rounding in x is magnified by a, and by 1 / rest. Where that shows, work from rest instead.
+    high = ~huge & (x > rest) & ((a > 1e5) | (rest < 1e-4))
+    low = ~huge & ~high
     mass[low] = special.betainc(a[low], b[low], x[low])
     mass[high] = 1 - special.betainc(b[high], a[high], rest[high])
     lost = high & (mass < 1e-3)  # SciPy's complement is slower, so it is used only where needed

@@ -15,7 +15,7 @@ from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Data, Levels, Numbers, Seed
 from conjugant.inference.distributions.links import Link, link_for
 from conjugant.inference.distributions.repeats import distinct
-from conjugant.inference.distributions.roots import first_float
+from conjugant.inference.distributions.roots import invert
 from conjugant.inference.distributions.special import EPSILON, TINY, quietly
 from conjugant.reading.arrays import floats, probability
 from conjugant.reading.frames import require_aligned
@@ -30,6 +30,10 @@ __all__ = ["EPSILON", "TINY", "Distribution", "EntryOf", "quietly"]
 @dataclass(frozen=True, eq=False, repr=False)
 class Distribution(ABC):
     """Independent views of each entry of an array: every method works entry by entry.
+
+    A continuous family needs only the five abstract methods and its ``support``. Its quantiles are
+    then roots of its CDF, and its groups can be compared. It should also give ``_sf``, to keep the
+    digits of small upper tails, and ``mode`` unless it is symmetric.
 
     Attributes
     ----------
@@ -143,9 +147,9 @@ class Distribution(ABC):
         if len(index) < len(shape):
             raise DataError(f"The index is {index}: it must have {len(shape)} positions.")
         own = zip(index[len(index) - len(shape) :], shape, strict=True)
-        return self.take(*(0 if size == 1 else i for i, size in own))
+        return self._take(*(0 if size == 1 else i for i, size in own))
 
-    def take(self, *index: Array | int) -> "Distribution":
+    def _take(self, *index: Array | int) -> "Distribution":
         """The distribution of the entries at some positions along each axis."""
         if not self._is_elementwise:
             return EntryOf(self, index)
@@ -153,40 +157,42 @@ class Distribution(ABC):
         chosen: dict = {name: np.broadcast_to(x, shape)[index] for name, x in parameters.items()}
         return replace(self, **chosen, labels=None, joint=None)
 
-    def distinct(self) -> tuple[Array, Array]:
+    def _distinct(self) -> tuple[Array, Array]:
         """For a vector, the position of each distinct entry, and which of those each equals."""
         if not self._is_elementwise:
             return np.arange(self.shape[0]), np.arange(self.shape[0])
         return distinct(*np.broadcast_arrays(*self._parameters().values()))
 
-    # Comparisons of groups see a continuous distribution through the methods from here to `minus`.
+    # Comparisons of groups see a continuous distribution through the methods from here to `_minus`.
     # The defaults serve any. A family overrides them where it can keep more digits.
 
     @property
-    def link(self) -> Link:
+    def _link(self) -> Link:
         """The map from values to positions t on the whole real line."""
         return link_for(*self.support)
 
-    def line_cdf(self, t: Array) -> Array:
-        return self._cdf(np.clip(self.link.from_line(t), *self.support))
+    def _line_cdf(self, t: Array) -> Array:
+        return self._cdf(np.clip(self._link.from_line(t), *self.support))
 
-    def line_sf(self, t: Array) -> Array:
-        return self._sf(np.clip(self.link.from_line(t), *self.support))
+    def _line_sf(self, t: Array) -> Array:
+        return self._sf(np.clip(self._link.from_line(t), *self.support))
 
-    def line_log_prob(self, t: Array) -> Array:
-        x, (low, high) = self.link.from_line(t), self.support
-        return np.where((low < x) & (x < high), self._log_prob(x) + self.link.log_slope(t), -np.inf)
+    def _line_log_prob(self, t: Array) -> Array:
+        x, (low, high) = self._link.from_line(t), self.support
+        return np.where(
+            (low < x) & (x < high), self._log_prob(x) + self._link.log_slope(t), -np.inf
+        )
 
-    def line_bulk(self) -> tuple[Array, Array]:
+    def _line_bulk(self) -> tuple[Array, Array]:
         """A rough centre and scale of each entry's mass on the line."""
-        low, middle, high = self.link.to_line(self.quantile([0.16, 0.5, 0.84]))
+        low, middle, high = self._link.to_line(self.quantile([0.16, 0.5, 0.84]))
         return middle, (high - low) / 2
 
-    def centred(self) -> tuple[Numbers, "Distribution"]:
+    def _centred(self) -> tuple[Numbers, "Distribution"]:
         """A location, and the distribution of the distance from it."""
         return 0.0, self
 
-    def minus(self, other: Self) -> "Distribution | None":
+    def _minus(self, other: Self) -> "Distribution | None":
         """The difference from an independent member of the family, if it has a closed form."""
         return None
 
@@ -232,9 +238,11 @@ class Distribution(ABC):
         return 1 - self._cdf(x)
 
     def _quantile(self, q: Array) -> Array:
-        low, high = self.support
-        roots = first_float(lambda x: self._cdf(x) >= q, q * np.zeros(self.shape), low, high)
-        return np.where(q == 1, high, roots)
+        return invert(self._cdf, q, *self._bulk(), self.support)
+
+    def _bulk(self) -> tuple[Array, Array]:
+        """A rough centre and scale of each entry's mass, where the search for a root starts."""
+        return self.mean(), self.sd()
 
     @abstractmethod
     def _mean(self) -> Numbers: ...

@@ -59,7 +59,7 @@ class _Maximum:
 
     def x(self, u: Numbers) -> Array:
         """The parameter, measured from its value at the centre."""
-        link = self.theta.link
+        link = self.theta._link
         return self.sign * (link.from_line(self.t(u)) - link.from_line(self.t(0)))
 
     def importance(self, u: Numbers) -> float:
@@ -74,13 +74,13 @@ class _Maximum:
             parts = np.split(groups[start:stop], range(height, stop - start, height))
             t = self.t(u)[:, None]
             return np.hstack(
-                [getattr(self.theta.take(at), method)(t - self.offsets[at]) for at in parts]
+                [getattr(self.theta._take(at), method)(t - self.offsets[at]) for at in parts]
             )
 
         return np.hstack(over_rows(work, len(groups), 64 * len(groups) * len(u)))
 
     def tail(self, u: Array, groups: Array, upper: bool) -> Array:
-        return self.evaluate("line_sf" if upper == (self.sign > 0) else "line_cdf", u, groups)
+        return self.evaluate("_line_sf" if upper == (self.sign > 0) else "_line_cdf", u, groups)
 
     def log_cdf(self, u: float, groups: Array) -> Array:
         """Both tails keep their digits, since a heavy one counts towards the mean."""
@@ -129,7 +129,7 @@ class _Maximum:
             return _Panel(0, start, stop, groups, first, 0)
         last, copies = self.log_cdf(stop, groups), self.copies[groups]
         u, weights = gauss_legendre(np.array([start, stop]))
-        masses = np.exp(self.evaluate("line_log_prob", u, groups))
+        masses = np.exp(self.evaluate("_line_log_prob", u, groups))
         masses *= (weights * self.scale * np.cosh(u))[:, None]
         logs = np.log(np.maximum(self.tail(u, groups, upper=False), TINY))
         wins = masses * np.exp((logs @ copies)[:, None] - logs)
@@ -162,13 +162,13 @@ def compete(theta: Distribution, minimize: bool = False) -> tuple[Array, Array]:
     if theta.shape == (1,):
         return np.ones(1), np.zeros(1)
     sign = -1 if minimize else 1
-    positions, which = theta.distinct()
-    locations, theta = theta.take(positions).centred()
-    locations, centres, scales = np.broadcast_arrays(locations, *theta.line_bulk())
+    positions, which = theta._distinct()
+    locations, theta = theta._take(positions)._centred()
+    locations, centres, scales = np.broadcast_arrays(locations, *theta._line_bulk())
     # Nothing wins far below this group's mass, so any spike that matters is near it. Locations
     # are measured from its own, so that a large common offset costs no digits.
     leader = np.argmax(sign * (locations + centres) - 8 * scales)
-    offsets, link = locations - locations[leader], theta.link
+    offsets, link = locations - locations[leader], theta._link
     means = sign * (theta.mean() - link.from_line(centres[leader]) + offsets)
     widths = (link.from_line(centres + scales) - link.from_line(centres - scales)) / 2
     spreads = np.fmin(theta.sd(), widths)

@@ -15,21 +15,26 @@ from scipy import special
 
 from conjugant.core.types import Array, Numbers
 from conjugant.inference.distributions.panels import gauss_legendre
-from conjugant.inference.distributions.repeats import on_vectors
-from conjugant.inference.distributions.roots import first_float, verified
+from conjugant.inference.distributions.roots import normal_score, solve
 from conjugant.inference.distributions.special import quietly
 from conjugant.inference.distributions.univariate import Distribution
 
-#: The masses beyond the ends of the panels, from a half down to 10⁻⁵⁷.
-_TAILS = special.ndtr(-np.append(np.arange(0, 6, 1 / 2), np.arange(6.0, 17)))
+#: The normal scores at which panels end. The mass beyond the last is 10⁻⁵⁷.
+_SCORES = np.append(np.arange(0, 6, 1 / 2), np.arange(6.0, 17))
 
 
 def _panel_ends(theta: Distribution) -> Array:
     """Quantiles far into both tails, on the line, and the link's bends among them."""
-    start, bends = np.zeros(len(_TAILS)), theta.link.bends
-    lower = first_float(lambda t: theta.line_cdf(t) >= _TAILS, start, -1e150, 1e150)
-    upper = first_float(lambda t: theta.line_sf(t) <= _TAILS, start, -1e150, 1e150)
-    return np.union1d([lower, upper], bends[(lower[-1] < bends) & (bends < upper[-1])])
+
+    def score(t: Array) -> Array:
+        lower, upper = theta._line_cdf(t[0]), theta._line_sf(t[1])
+        return np.array([normal_score(lower), -normal_score(upper)])
+
+    ends, bends = (
+        solve(score, np.array([-_SCORES, _SCORES]), *theta._line_bulk()),
+        theta._link.bends,
+    )
+    return np.union1d(ends, bends[(ends.min() < bends) & (bends < ends.max())])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,10 +72,10 @@ class Contrast(Distribution):
         """Positions of y, their probabilities, and the positions of x that make ``d``."""
         theirs, own = self._ends
         # Adding d bends a log or a logit where y is about as large as d.
-        bends = self.y.link.to_line(abs(d) * np.exp([-20.0, -8, -3, 0, 3, 8, 20]))
+        bends = self.y._link.to_line(abs(d) * np.exp([-20.0, -8, -3, 0, 3, 8, 20]))
         others = np.append(self._y_at(theirs, d), bends)
         t, weights = gauss_legendre(np.union1d(own, others[(own[0] < others) & (others < own[-1])]))
-        mass = weights * np.exp(self.y.line_log_prob(t))
+        mass = weights * np.exp(self.y._line_log_prob(t))
         return t, mass / mass.sum(), self._x_at(t, d)
 
     def _tail(self, d: float, upper: bool) -> float:
@@ -80,36 +85,18 @@ class Contrast(Distribution):
         t, mass, x = self._rule(d)
         falls = np.broadcast_to(self._slope(t)[0], t.shape) < 0  # a negative y turns a ratio round
         above = falls != upper
-        return mass[above] @ self.x.line_sf(x[above]) + mass[~above] @ self.x.line_cdf(x[~above])
+        return mass[above] @ self.x._line_sf(x[above]) + mass[~above] @ self.x._line_cdf(x[~above])
 
     def _density(self, d: float) -> float:
         if not np.isfinite(d):
             return np.nan if np.isnan(d) else 0.0
         t, mass, x = self._rule(d)
-        logs = self.x.line_log_prob(x) - self.x.link.log_slope(x) + self._slope(t)[1]
+        logs = self.x._line_log_prob(x) - self.x._link.log_slope(x) + self._slope(t)[1]
         return np.exp(logs + np.log(mass))[np.isfinite(x)].sum()
 
-    def _root(self, q: float) -> float:
-        from scipy import optimize
-
-        if q in (0, 1):
-            return self.support[int(q)]
+    def _bulk(self) -> tuple[Array, Array]:
         centre, step = self._compare(self.x.quantile([0.5, 0.75]), self.y.quantile([0.5, 0.25]))
-        centre = centre if np.isfinite(centre) else 0.0
-        scale = abs(step - centre) if 0 < abs(step - centre) < np.inf else 1.0
-
-        def miss(u: float) -> float:
-            """In normal scores, which are nearly linear in the contrast."""
-            tail = self._tail(centre + scale * np.sinh(u), q > 0.5)
-            score = special.ndtri(np.clip(tail, 1e-300, 1 - 1e-16))
-            return special.ndtri(1 - q) - score if q > 0.5 else score - special.ndtri(q)
-
-        side = -1 if miss(0) > 0 else 1
-        inner, outer = 0.0, 2.0 * side
-        while side * miss(outer) < 0:
-            inner, outer = outer, 2 * outer
-        root = optimize.brentq(miss, inner, outer, xtol=1e-12, maxiter=200, disp=False)
-        return np.clip(centre + scale * np.sinh(root), *self.support)
+        return centre, np.abs(step - centre)
 
     def _cdf(self, x: Array) -> Array:
         return np.vectorize(self._tail, [float])(x, False)
@@ -119,9 +106,6 @@ class Contrast(Distribution):
 
     def _log_prob(self, x: Array) -> Array:
         return np.log(np.vectorize(self._density, [float])(x))
-
-    def _quantile(self, q: Array) -> Array:
-        return on_vectors(verified(np.vectorize(self._root, [float]), self._cdf, *self.support), q)
 
     def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
         return self._compare(self.x._sample(rng, size), self.y._sample(rng, size))
@@ -154,10 +138,10 @@ class Difference(Contrast):
         return x - y + self.offset
 
     def _x_at(self, t: Array, d: float) -> Array:
-        return self.y.link.add(t, d - self.offset)
+        return self.y._link.add(t, d - self.offset)
 
     def _y_at(self, t: Array, d: float) -> Array:
-        return self.y.link.add(t, self.offset - d)
+        return self.y._link.add(t, self.offset - d)
 
     def _slope(self, t: Array) -> tuple[Numbers, Numbers]:
         return 1.0, 0.0
@@ -171,8 +155,8 @@ class Difference(Contrast):
 
 def difference(x: Distribution, y: Distribution) -> Distribution:
     """The distribution of x − y, in closed form where there is one."""
-    (x_location, x_centred), (y_location, y_centred) = x.centred(), y.centred()
-    return x.minus(y) or Difference(x_centred, y_centred, float(x_location - y_location))
+    (x_location, x_centred), (y_location, y_centred) = x._centred(), y._centred()
+    return x._minus(y) or Difference(x_centred, y_centred, float(x_location - y_location))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -187,13 +171,13 @@ class Lift(Contrast):
         return x / y - 1
 
     def _x_at(self, t: Array, d: float) -> Array:
-        return self.y.link.grow(t, d)
+        return self.y._link.grow(t, d)
 
     def _y_at(self, t: Array, d: float) -> Array:
-        return self.y.link.grow(t, np.divide(-d, 1 + d))
+        return self.y._link.grow(t, np.divide(-d, 1 + d))
 
     def _slope(self, t: Array) -> tuple[Numbers, Numbers]:
-        return np.sign(self.y.link.from_line(t)), self.y.link.log_size(t)
+        return np.sign(self.y._link.from_line(t)), self.y._link.log_size(t)
 
     def _inverse_moment(self, power: int) -> float:
         """E[(m / y − 1)ᵖ], where m is the median of y. Its own digits survive if y is narrow."""
@@ -202,8 +186,8 @@ class Lift(Contrast):
         ends = self._ends[1]
         t, weights = gauss_legendre(ends)
         t = np.append(ends[:2], t)
-        logs = self.y.line_log_prob(t)
-        ratios = np.log(self.y.quantile(0.5)) - self.y.link.log_size(t)
+        logs = self.y._line_log_prob(t)
+        ratios = np.log(self.y.quantile(0.5)) - self.y._link.log_size(t)
         # Below the first panel the integrand is an exponential, which must fall to have a sum.
         first, second = logs[:2] + power * ratios[:2]
         decay = (second - first) / (t[1] - t[0])

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import conjugant as cj
 from conjugant.inference.distributions.continuous import Beta, InverseGamma, Normal, StudentT
 
 Q = np.array([1e-9, 0.025, 0.5, 0.9])
@@ -75,3 +76,9 @@ def test_large_parameters_keep_their_digits():
         top = mpmath.loggamma((df + 1) / 2) - mpmath.loggamma(df / 2)
         expected = top - mpmath.log(df * mpmath.pi) / 2 - (df + 1) / 2 * mpmath.log1p(4 / df)
     assert StudentT(1e9, 0.0, 1.0).log_prob(2) == pytest.approx(float(expected), rel=1e-12)
+
+
+def test_the_interval_at_999_heads_is_right():
+    """SciPy's inverse is far out where a shape is exactly 1000."""
+    interval = cj.exact(cj.Coin(), 999, trials=10_088).marginal("theta").interval()
+    assert interval == pytest.approx((0.0933537, 0.1050128), abs=1e-7)

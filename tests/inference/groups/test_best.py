@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from conjugant.inference.distributions.continuous import Beta, Normal, StudentT
+from conjugant.inference.distributions.continuous import Beta, InverseGamma, Normal, StudentT
+from conjugant.inference.distributions.gamma import Gamma
 from conjugant.inference.groups.best import compete
 
 
@@ -95,3 +96,43 @@ def test_equal_groups_share_the_chance():
     chances, losses = compete(Beta(np.ones(100_000), np.ones(100_000)))
     np.testing.assert_allclose(chances, 1e-5, rtol=1e-8)
     np.testing.assert_allclose(losses, 100_000 / 100_001 - 0.5, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ([3.5, 7.5], [2, 3]),
+        ([0.5, 0.5], [1e-30, 3e-30]),
+        ([0.001, 0.002], [1, 1e6]),
+        ([0.5, 1e6], [1, 1e6]),
+        ([1e12, 1e12 + 1e6], [1e3, 1e3]),
+    ],
+)
+def test_two_gammas_match_the_beta_law_of_their_share(a, b):
+    def first_wins(a1, a2):
+        return stats.beta.sf(b[0] / (b[0] + b[1]), a1, a2)
+
+    theta = Gamma(*floats(a, b))
+    (chances, losses), (least, gains) = compete(theta), compete(theta, minimize=True)
+    p, mean = first_wins(*a), theta.mean()
+    np.testing.assert_allclose([chances, least], [[p, 1 - p], [1 - p, p]], atol=1e-8)
+    # x times a Gamma density is its mean times the density with one more in its shape.
+    loss = mean[1] * (1 - first_wins(a[0], a[1] + 1)) - mean[0] * (1 - first_wins(a[0] + 1, a[1]))
+    if a[0] < 1e12:  # there, this formula cancels
+        np.testing.assert_allclose([losses[0], gains[1]], loss, rtol=1e-6)
+
+
+def test_the_greatest_inverse_gamma_is_the_least_gamma():
+    a, b = floats([0.7, 4, 30], [1, 5, 28])
+    chances, losses = compete(InverseGamma(a, b))
+    np.testing.assert_allclose(chances, compete(Gamma(a, b), minimize=True)[0], atol=1e-9)
+    assert np.isinf(losses[1:]).all()
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_change_of_units_scales_the_losses_alone(unit):
+    for family, first, powers in (Gamma, [3, 5], (0, -1)), (Normal, [3, 5], (1, 1)):
+        parameters = floats(first, [2, 3])
+        chances, losses = compete(family(*parameters))
+        scaled = compete(family(*(x * unit**k for x, k in zip(parameters, powers, strict=True))))
+        np.testing.assert_allclose([scaled[0], scaled[1] / unit], [chances, losses], rtol=1e-8)

@@ -3,6 +3,7 @@ import pytest
 from scipy import integrate, stats
 
 from conjugant.inference.distributions.continuous import Beta, Normal, StudentT
+from conjugant.inference.distributions.gamma import Gamma
 from conjugant.inference.groups.contrast import Lift, difference
 
 UNIFORM = Beta(1.0, 1.0)
@@ -75,3 +76,32 @@ def test_draws_follow_the_quadrature(kind):
     below = (draws[:, None] < contrast.quantile([0.1, 0.5, 0.9])).mean(axis=0)
     np.testing.assert_allclose(below, [0.1, 0.5, 0.9], atol=0.01)
     assert draws.std() == pytest.approx(contrast.sd(), rel=0.02)
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1, 1e30])
+def test_the_difference_of_exponentials_is_laplace(unit):
+    ours, theirs = difference(Gamma(1.0, 1 / unit), Gamma(1.0, 1 / unit)), stats.laplace(0, unit)
+    d = unit * np.array([-30, -1, 0, 1e-3, 2, 30])
+    np.testing.assert_allclose([ours.cdf(d), ours.sf(d)], [theirs.cdf(d), theirs.sf(d)], rtol=1e-8)
+    np.testing.assert_allclose(ours.log_prob(d), theirs.logpdf(d), atol=1e-8)
+    np.testing.assert_allclose(ours.interval(), theirs.interval(0.95), rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("a1", "a2"), [(0.5, 0.5), (3.5, 1), (2, 1.01), (0.5, 1.5), (7, 2.05), (40, 30), (3, 1e9)]
+)
+def test_the_ratio_of_gammas_is_beta_prime(a1, a2):
+    lift = Lift(Gamma(a1, 2.0), Gamma(a2, 5.0 * a2))
+    ratio = stats.betaprime(a1, a2, loc=-1, scale=2.5 * a2)
+    d = ratio.ppf([0.01, 0.5, 0.99])
+    np.testing.assert_allclose(lift.cdf(d), ratio.cdf(d), rtol=1e-7)
+    np.testing.assert_allclose(lift.quantile(ratio.cdf(d)), d, rtol=1e-6)
+    np.testing.assert_allclose([lift.mean(), lift.sd()], [ratio.mean(), ratio.std()], rtol=1e-7)
+
+
+@pytest.mark.parametrize(("a", "b"), [(2.5, 0.5), (3, 1), (84, 1042), (3e11, 7e11)])
+def test_the_moments_of_a_lift_match_those_of_a_betas_reciprocal(a, b):
+    x = Beta(4e11, 6e11)
+    ratio, top, bottom = 0.4 * (a + b - 1) / (a - 1), (x.sd() / 0.4) ** 2, b / (a - 2) / (a + b - 1)
+    lift, sd = Lift(x, Beta(a, b)), ratio * np.sqrt(top + bottom + top * bottom)
+    np.testing.assert_allclose([lift.mean(), lift.sd()], [ratio - 1, sd], rtol=1e-7)
