@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro  # noqa: F401, before its submodules: see conjugant/core/lazy.py
+from jax.scipy.special import gammaln
 from numpyro.infer.util import compute_log_probs
+from numpyro.primitives import Message
 
-from conjugant.core.types import Array, Sites
+from conjugant.core.types import Array, Numbers, Sites
 from conjugant.inference.checking.compiled import Closure, compile_once, tracing
 from conjugant.inference.conjugate.joint import Family
 from conjugant.inference.distributions.univariate import EPSILON
@@ -20,14 +21,48 @@ from conjugant.models.base import ROW, Program
 #: The number of parameter values that one compiled call evaluates.
 POINTS = 8
 WINDOW_CELLS = 2**19
-QUICK_COMPILATION: Any = {"xla_backend_optimization_level": 0}
+QUICK_COMPILATION: dict[str, str | bool | int] = {"xla_backend_optimization_level": 0}
+#: A term that cancels within one density is rounded a few times. It counts for this much of a
+#: term of the log joint, whose errors add up over a long sum.
+CANCELLING = 0.01
+#: The parameters whose log-gammas enter a density. They cancel, but their rounding errors remain.
+_COUNTS = "total_count", "concentration", "concentration0", "concentration1", "df"
+
+
+def _log_gammas(site: Message, shape: tuple[int, ...]) -> Numbers:
+    """The total size of the log-gammas inside a site's log densities, which have this shape."""
+    law, weights = (
+        site["fn"],
+        jnp.broadcast_to(1 if site["scale"] is None else site["scale"], shape),
+    )
+    while hasattr(law, "base_dist"):
+        law = law.base_dist
+    counts = [getattr(law, name) for name in _COUNTS if hasattr(law, name)]
+    if law.is_discrete:
+        counts.append(site["value"])
+    total = 0.0
+    for count in counts if weights.size else []:
+        sizes = jnp.abs(gammaln(1.0 + jnp.abs(count)))
+        if sizes.shape == shape:
+            total += (weights * sizes).sum()
+        else:
+            total += weights.mean() * sizes.mean() * max(sizes.size, weights.size)
+    return total
+
+
+def _size(logs: Sites, trace: dict[str, Message]) -> Numbers:
+    """The size of the terms of a log joint, which sets its rounding error."""
+    return sum(
+        jnp.abs(log).sum() + CANCELLING * _log_gammas(trace[site], jnp.shape(log))
+        for site, log in logs.items()
+    )
 
 
 @compile_once()
 def _terms(model: Callable[[], None], points: Sites) -> tuple[Array, Array, Array]:
     """At each point: the log prior, each row's log likelihood, and the size of all the terms."""
 
-    def at(point: Sites) -> tuple[Array, Array, Array]:
+    def at(point: Sites) -> tuple[jax.Array, jax.Array, Numbers]:
         logs, trace = compute_log_probs(model, (), {}, point, sum_log_prob=False)
         prior, rows = jnp.zeros(()), jnp.zeros(1)
         for site, log in logs.items():
@@ -35,7 +70,7 @@ def _terms(model: Callable[[], None], points: Sites) -> tuple[Array, Array, Arra
                 rows += log.reshape(len(log), -1).sum(axis=1)
             else:
                 prior += log.sum()
-        return prior, rows, sum(jnp.abs(log).sum() for log in logs.values())
+        return prior, rows, _size(logs, trace)
 
     return jax.lax.map(at, points)
 
@@ -63,9 +98,9 @@ def log_joint(program: Program, points: Sites) -> tuple[Array, Array]:
 def _closure_log_joint(program: Closure, points: Sites) -> tuple[Array, Array]:
     """The same for a user's function. It runs once, so it is compiled in the least time."""
 
-    def at(point: Sites) -> tuple[Array, Array]:
-        logs = compute_log_probs(program.function, (), {}, point, sum_log_prob=False)[0].values()
-        return sum(log.sum() for log in logs), sum(jnp.abs(log).sum() for log in logs)
+    def at(point: Sites) -> tuple[Numbers, Numbers]:
+        logs, trace = compute_log_probs(program.function, (), {}, point, sum_log_prob=False)
+        return sum(log.sum() for log in logs.values()), _size(logs, trace)
 
     with jax.enable_x64(True):
         with tracing:
@@ -77,7 +112,7 @@ def _closure_log_joint(program: Closure, points: Sites) -> tuple[Array, Array]:
         compiled = lowered.compile(QUICK_COMPILATION)
         joint, size = np.array([compiled(data, *point) for point in inputs]).T
     single = any(v.aval.dtype == np.float32 for e in closed.jaxpr.eqns for v in e.outvars)
-    return joint, (size + program.magnitude / 100) * (1e6 if single else 1)
+    return joint, (size + CANCELLING * program.magnitude) * (1e6 if single else 1)
 
 
 def log_likelihood(program: Program, draws: Sites) -> Array:
@@ -91,7 +126,7 @@ def log_likelihood(program: Program, draws: Sites) -> Array:
     return np.concatenate(parts, axis=1)[:n]
 
 
-def _take(draws: Sites, positions: Any) -> Sites:
+def _take(draws: Sites, positions: Array | int) -> Sites:
     return {site: values[positions] for site, values in draws.items()}
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro  # noqa: F401, before its submodules: see conjugant/core/lazy.py
 from jax.flatten_util import ravel_pytree
-from numpyro.infer.hmc import hmc
+from numpyro.infer.hmc import HMCState, hmc
 from numpyro.infer.util import constrain_fn, potential_energy, unconstrain_fn
 
 from conjugant.core.threads import cores
@@ -90,10 +90,14 @@ def _chain(
 ) -> tuple[Sites, Sites]:
     unravel = ravel_pytree(template)[1]
 
-    def potential(z: Array) -> Array:
+    def added(z: Array) -> Array:
+        """What the whitening and the padding add to the program's own potential energy."""
         u, log_jacobian = whitening.forward(z)
         padding = z[len(u) :]
-        return potential_energy(model, (), {}, unravel(u)) - log_jacobian + padding @ padding / 2
+        return padding @ padding / 2 - log_jacobian
+
+    def potential(z: Array) -> Array:
+        return potential_energy(model, (), {}, unravel(whitening.forward(z)[0])) + added(z)
 
     initialise, transition = hmc(potential, algo="NUTS")
     state = initialise(
@@ -105,14 +109,14 @@ def _chain(
         rng_key=key,
     )
 
-    def step(state: Any, _: None) -> tuple[Any, tuple[Array, Sites]]:
+    def step(state: HMCState, _: None) -> tuple[HMCState, tuple[Array, Sites]]:
         state = transition(state)
         return state, (
             state.z,
             {
                 "diverging": state.diverging,
                 "energy": state.energy,
-                "lp": -state.potential_energy,
+                "lp": added(state.z) - state.potential_energy,
                 "acceptance_rate": state.accept_prob,
                 "n_steps": state.num_steps,
                 "step_size": state.adapt_state.step_size,
@@ -122,9 +126,8 @@ def _chain(
     z, stats = jax.tree.map(
         lambda x: x[warmup:], jax.lax.scan(step, state, length=warmup + draws)[1]
     )
-    return jax.vmap(lambda z: constrain_fn(model, (), {}, unravel(whitening.forward(z)[0])))(
-        z
-    ), stats
+    values = jax.vmap(lambda z: constrain_fn(model, (), {}, unravel(whitening.forward(z)[0])))(z)
+    return values, stats
 
 
 def sample(

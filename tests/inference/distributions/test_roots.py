@@ -137,7 +137,7 @@ class Mixture(Distribution):
 )
 def test_a_new_family_gets_its_quantiles_from_its_cdf(parts):
     assert_inverse(Mixture(parts))
-    assert np.all(Mixture(parts).quantile([0, 1]).T == parts.support)
+    assert np.all(parts.support == Mixture(parts).quantile([0, 1]).T)
 
 
 def test_the_groups_of_a_new_family_can_be_compared():
