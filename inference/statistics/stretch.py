@@ -165,9 +165,14 @@ class Stretch:
             return replace(both, readings=self.readings if self.clock.count else theirs)
         pairs = self._pairs(replace(other, readings=theirs))
         # Local times repeat when the clocks go back, so overlap is judged by UTC where it can be.
-        for mine, yours in sorted(pairs, key=lambda p: p[0].clock.scale.unit != "instant")[:1]:
-            _refuse_overlap(mine.clock, yours.clock)
-        if not (joined := tuple(filter(None, (a.join(b, self.regressors) for a, b in pairs)))):
+        for a, b in sorted(pairs, key=lambda pair: pair[0].clock.scale.unit != "instant")[:1]:
+            if max(a.clock.first, b.clock.first) <= min(a.clock.last, b.clock.last):
+                raise DataError(
+                    f"The batches overlap: one runs from {a.clock} and the other from {b.clock}. "
+                    "Give each time once, in batches that are each before or after all the others, "
+                    "or pass time=False to continue the series with the rows as they come."
+                )
+        if not (joined := tuple(filter(None, (x.join(y, self.regressors) for x, y in pairs)))):
             raise DataError(
                 f"The times of one batch are {self.clock.scale} and those of the other are "
                 f"{other.clock.scale}, and no one step fits both: give both the same kind of "
@@ -186,13 +191,3 @@ class Stretch:
             return [(replace(a, clock=b.clock.beside(a.clock, after=False)), b)]
         theirs = {reading.clock.scale: reading for reading in other.readings}
         return [(r, theirs[r.clock.scale]) for r in self.readings if r.clock.scale in theirs]
-
-
-def _refuse_overlap(a: Clock, b: Clock) -> None:
-    if max(a.first, b.first) <= min(a.last, b.last):
-        one, other = (f"{c.scale.show(c.first)} to {c.scale.show(c.last)}" for c in (a, b))
-        raise DataError(
-            f"The batches overlap: one runs from {one} and the other from {other}. Give each time "
-            "once, in batches that are each before or after all the others, or pass time=False to "
-            "continue the series with the rows as they come."
-        )

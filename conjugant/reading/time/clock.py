@@ -8,7 +8,7 @@ import numpy as np
 
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import pd
-from conjugant.core.types import Array, Numbers
+from conjugant.core.types import Array
 from conjugant.reading.time.dates import IN_ORDER
 from conjugant.reading.time.scales import DAY, Scale
 
@@ -18,23 +18,19 @@ SLACK = 0.1
 SEVERAL, COSTLY = 3, 0.1
 
 
-def common_step(lengths: Array) -> float:
-    """The longest step of which each of some positive ``lengths`` is a multiple."""
-    least = lengths.min()
+def common_step(lengths: Array) -> tuple[float, Array]:
+    """The longest step of which some ``lengths`` are multiples, and the steps in each of them."""
+    positive = lengths if lengths.all() else lengths[lengths > 0]
+    least = positive.min()
     if lengths.dtype.kind == "i":
-        return int(np.gcd.reduce(lengths) if (lengths % least).any() else least)
-    shortest = lengths[lengths < 1.3 * least].mean()
-    for parts in range(1, 13):
-        steps = lengths * (parts / shortest)
-        if np.abs(steps - np.round(steps)).max() <= SLACK:
-            return float(shortest / parts)
-    return float(max(least / 1000, lengths.sum() / 2**60))  # so short that it is refused
-
-
-def _steps(length: Numbers, step: float) -> Array:
-    if isinstance(step, int) and np.asarray(length).dtype.kind == "i":
-        return np.floor_divide(length, step)
-    return np.round(np.divide(length, step)).astype(np.int64)
+        step = least if least == positive.max() else np.gcd.reduce(positive)
+        return int(step), lengths // step
+    shortest = positive[positive < 1.3 * least].mean()
+    # The last step is a stand-in for times with none, and is so short that they are refused.
+    for step in (*shortest / np.arange(1, 13), max(least / 1000, lengths.sum() / 2**60)):
+        if np.abs(lengths / step - (steps := np.round(lengths / step))).max() <= SLACK:
+            break
+    return float(step), steps.astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -58,6 +54,9 @@ class Clock:
     adjacent: int
     declared: float = 0
 
+    def __str__(self) -> str:
+        return f"{self.scale.show(self.first)} to {self.scale.show(self.last)}"
+
     @classmethod
     def of_rows(cls, count: int, unit: str = "row") -> Self:
         """The clock of rows that have no times."""
@@ -72,8 +71,8 @@ class Clock:
         if n == 1:
             return cls(scale, first, last, declared, 1, 0, 0, declared), None
         lengths = np.diff(ticks)
-        step = common_step(np.append(lengths, declared) if declared else lengths)
-        steps = _steps(lengths, step)
+        step, steps = common_step(np.append(lengths, declared) if declared else lengths)
+        steps = steps[: n - 1]
         length, adjacent = int(steps.sum()), int(np.count_nonzero(steps == 1))
         step = step if isinstance(step, int) else (last - first) / length
         positions = None if adjacent == length else np.append(0, np.cumsum(steps))
@@ -84,9 +83,8 @@ class Clock:
         ends = np.array([self.last, other.first])
         if self.last >= other.first or (ticks := self.scale.ticks(ends)) is None:
             return None
-        lengths = self.step, ticks[1] - ticks[0], other.step
-        step = common_step(np.array([length for length in lengths if length]))
-        mine, join, theirs = (max(int(_steps(length, step)), 1) for length in lengths)
+        step, steps = common_step(np.array([self.step, ticks[1] - ticks[0], other.step]))
+        mine, join, theirs = np.maximum(steps, 1).tolist()
         length = mine * self.length + join + theirs * other.length
         clock = replace(
             other,
@@ -124,28 +122,23 @@ class Clock:
     def require_step(self, lags: tuple[int, ...]) -> None:
         """Refuse times that are off a declared step, and a guessed step that would cost much."""
         show, absent = self.scale.show, self.length + 1 - self.count
-        if self.declared:
-            slack = SLACK * self.declared if isinstance(self.step, float) else 0
-            if abs(self.step - self.declared) > slack:
-                raise DataError(
-                    f"The times from {show(self.first)} to {show(self.last)} are not all a whole "
-                    f"number of steps of freq= apart. Round or resample them, or {IN_ORDER}."
-                )
-            return
+        slack = SLACK * self.declared if isinstance(self.step, float) else 0
+        if self.declared and abs(self.step - self.declared) > slack:
+            raise DataError(
+                f"The times from {self} are not all a whole number of steps of freq= apart. Round "
+                f"or resample them, or {IN_ORDER}."
+            )
         # An absent time costs a row for each lag, and a run of them at most the longest lag.
         lost = min(absent * len(lags), (self.count - 1 - self.adjacent) * max(lags, default=0))
-        if absent >= SEVERAL and max(lost / self.count, absent / (self.length + 1)) > COSTLY:
-            numbers = (
-                " If they are dates written as numbers, such as 200112, convert them with "
-                "pandas.to_datetime(format=...)."
-            )
+        cost = max(lost / max(self.count, 1), absent / max(self.length + 1, 1))
+        if not self.declared and absent >= SEVERAL and cost > COSTLY:
             raise DataError(
-                f"The times from {show(self.first)} to {show(self.last)} are not evenly spaced. "
-                f"With a step that makes {show(self.time_at(1))} the second, {absent:,} times "
-                f"have no row, which costs up to {min(lost, self.count):,} of the {self.count:,} "
-                "rows their lags. If those are gaps, confirm the step with freq=. If not, pass a "
-                "freq= that skips them, such as pandas.offsets.CustomBusinessDay(weekmask=..., "
-                f"holidays=...), or {IN_ORDER}.{numbers if self.scale.unit == 'number' else ''}"
+                f"The times from {self} are not evenly spaced. If {show(self.time_at(1))} is one "
+                f"step after the first, {absent:,} times have no row, which costs up to "
+                f"{min(lost, self.count):,} of the {self.count:,} rows their lags. If those are "
+                "gaps, confirm the step with freq=. If not, pass a freq= that skips them, such as "
+                f"pandas.offsets.CustomBusinessDay(weekmask=..., holidays=...), or {IN_ORDER}. "
+                "Convert dates written as numbers with pandas.to_datetime(format=...)."
             )
 
 

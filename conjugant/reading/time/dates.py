@@ -19,8 +19,7 @@ _DAYS = (*_NAMED_DAYS, "%Y %m %d", "%d %m %Y", "%m %d %Y")
 _HOURS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _ISO = r"\d{4}-\d\d(-\d\d([T ]\d[\d:.]*)?)?|(1[6-9]|2[01])\d\d(0[1-9]|1[0-2])[0-3]\d"
 _QUARTER = r"\d{4}\W?[Qq][1-4]|[Qq][1-4]\W?\d{4}"
-#: A time of day, and the offset from UTC that follows it.
-_OFFSET = r"(-\d\d[T ]\d[\d:.]*)\s?(?:Z|[+-][\d:]+)$"
+_OFFSET = r"\s?(?:Z|[+-][\d:]+)$"
 
 
 def read_times(values: Data, name: str) -> tuple["pd.Index", "pd.Index", Array]:
@@ -40,13 +39,12 @@ def read_times(values: Data, name: str) -> tuple["pd.Index", "pd.Index", Array]:
         times, local = _from_text(times.astype(str), name, np.flatnonzero(~absent))
         if times.dtype.kind == "M":
             return times, local, absent
-    if times.dtype.kind in "iuf":
-        numbers = times.to_numpy(float if times.dtype.kind == "f" else np.int64)
-        if not (usable := np.abs(numbers) < 2.0**62).all():
-            raise refuse(name, [np.argmin(usable)], numbers[np.argmin(usable)], "be a finite time")
-        times = pd.Index(
-            numbers.astype(np.int64) if (numbers == numbers.round()).all() else numbers
-        )
+    if times.dtype.kind in "iu":
+        times = times.astype(np.int64)
+    elif times.dtype.kind == "f":
+        if not (usable := np.abs(times := times.astype(float)) < 2.0**62).all():
+            raise refuse(name, [np.argmin(usable)], times[np.argmin(usable)], "be a finite time")
+        times = times.astype(np.int64) if (times % 1 == 0).all() else times
     elif times.dtype.kind not in "mMO":
         raise DataError(f"{name} has the type {times.dtype}, which is no time: {IN_ORDER}.")
     return times, times.tz_localize(None) if getattr(times, "tz", None) else times, absent
@@ -74,8 +72,8 @@ def _index(values: Data, name: str) -> "pd.Index":
 
 def _from_text(text: "pd.Index", name: str, rows: Array) -> tuple["pd.Index", "pd.Index"]:
     """The times, and the same by the local clock. Either all have an offset from UTC, or none."""
-    local = text.str.replace(_OFFSET, r"\1", regex=True)
-    zoned = local != text
+    zoned = text.str.contains(r"-\d\d[T ]\d[\d:.]*" + _OFFSET)
+    local = text.where(~zoned, text.str.replace(_OFFSET, "", regex=True)) if zoned.any() else text
     readings = [times.where(zoned == zoned[0]) for times in _parse(local)]
     if not (whole := [times for times in readings if not times.hasnans]):
         at = max((int(np.argmax(times.isna())) for times in readings), default=0)

@@ -149,6 +149,7 @@ def scales_of(
         for scale in dict.fromkeys(scales)
         # The first few times rule out most calendars, before pandas lists all their days.
         if not scale.detail or all(map(_offset(scale.detail).is_on_offset, wall[:16]))
+        if scale.ticks(local[:16]) is not None
     ]
 
 

@@ -153,13 +153,8 @@ def _split_frame(series: Data, exog: Data, time: Data) -> tuple[Data, Data, Data
     """Take the columns that ``time`` and ``exog`` name out of a frame. One must remain."""
     named = [exog] if isinstance(exog, str) else exog if isinstance(exog, list | tuple) else []
     named = list(named) if all(isinstance(name, str) for name in named) else []
-    index = frames.index_of(series)
-    if (
-        isinstance(time, str)
-        and index is not None
-        and index.name == time
-        and time not in getattr(series, "columns", ())
-    ):
+    index, columns = frames.index_of(series), getattr(series, "columns", ())
+    if isinstance(time, str) and index is not None and index.name == time and time not in columns:
         time = index
     timed = [time] if isinstance(time, str) else []
     name = "the index of series" if time is None else f"series[{time!r}]" if timed else "time"
