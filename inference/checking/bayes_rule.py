@@ -12,7 +12,7 @@ from jax.scipy.special import gammaln
 from numpyro.infer.util import compute_log_probs
 from numpyro.primitives import Message
 
-from conjugant.core.types import Array, Numbers, Sites
+from conjugant.core.types import Array, Sites
 from conjugant.inference.checking.compiled import Closure, compile_once, tracing
 from conjugant.inference.conjugate.joint import Family
 from conjugant.inference.distributions.univariate import EPSILON
@@ -21,7 +21,7 @@ from conjugant.models.base import ROW, Program
 #: The number of parameter values that one compiled call evaluates.
 POINTS = 8
 WINDOW_CELLS = 2**19
-QUICK_COMPILATION: dict[str, str | bool | int] = {"xla_backend_optimization_level": 0}
+QUICK_COMPILATION: dict = {"xla_backend_optimization_level": 0}
 #: A term that cancels within one density is rounded a few times. It counts for this much of a
 #: term of the log joint, whose errors add up over a long sum.
 CANCELLING = 0.01
@@ -29,7 +29,7 @@ CANCELLING = 0.01
 _COUNTS = "total_count", "concentration", "concentration0", "concentration1", "df"
 
 
-def _log_gammas(site: Message, shape: tuple[int, ...]) -> Numbers:
+def _log_gammas(site: Message, shape: tuple[int, ...]) -> jax.Array:
     """The total size of the log-gammas inside a site's log densities, which have this shape."""
     law, weights = (
         site["fn"],
@@ -40,7 +40,7 @@ def _log_gammas(site: Message, shape: tuple[int, ...]) -> Numbers:
     counts = [getattr(law, name) for name in _COUNTS if hasattr(law, name)]
     if law.is_discrete:
         counts.append(site["value"])
-    total = 0.0
+    total = jnp.zeros(())
     for count in counts if weights.size else []:
         sizes = jnp.abs(gammaln(1.0 + jnp.abs(count)))
         if sizes.shape == shape:
@@ -50,19 +50,19 @@ def _log_gammas(site: Message, shape: tuple[int, ...]) -> Numbers:
     return total
 
 
-def _size(logs: Sites, trace: dict[str, Message]) -> Numbers:
+def _size(logs: dict[str, jax.Array], trace: dict[str, Message]) -> jax.Array:
     """The size of the terms of a log joint, which sets its rounding error."""
-    return sum(
-        jnp.abs(log).sum() + CANCELLING * _log_gammas(trace[site], jnp.shape(log))
-        for site, log in logs.items()
-    )
+    size = jnp.zeros(())
+    for site, log in logs.items():
+        size += jnp.abs(log).sum() + CANCELLING * _log_gammas(trace[site], jnp.shape(log))
+    return size
 
 
 @compile_once()
 def _terms(model: Callable[[], None], points: Sites) -> tuple[Array, Array, Array]:
     """At each point: the log prior, each row's log likelihood, and the size of all the terms."""
 
-    def at(point: Sites) -> tuple[jax.Array, jax.Array, Numbers]:
+    def at(point: Sites) -> tuple[jax.Array, jax.Array, jax.Array]:
         logs, trace = compute_log_probs(model, (), {}, point, sum_log_prob=False)
         prior, rows = jnp.zeros(()), jnp.zeros(1)
         for site, log in logs.items():
@@ -88,7 +88,7 @@ def log_joint(program: Program, points: Sites) -> tuple[Array, Array]:
     """The program's log joint at each of ``POINTS`` points, and the size of its terms."""
     if isinstance(program, Closure):
         return _closure_log_joint(program, points)
-    joint, size = 0.0, 0.0
+    joint, size = np.zeros((2, POINTS))
     for window in windows(program):
         prior, rows, magnitude = _terms(program.window(*window), points)
         joint, size = joint + rows.sum(axis=1), size + magnitude
@@ -98,9 +98,9 @@ def log_joint(program: Program, points: Sites) -> tuple[Array, Array]:
 def _closure_log_joint(program: Closure, points: Sites) -> tuple[Array, Array]:
     """The same for a user's function. It runs once, so it is compiled in the least time."""
 
-    def at(point: Sites) -> tuple[Numbers, Numbers]:
+    def at(point: Sites) -> tuple[jax.Array, jax.Array]:
         logs, trace = compute_log_probs(program.function, (), {}, point, sum_log_prob=False)
-        return sum(log.sum() for log in logs.values()), _size(logs, trace)
+        return jnp.array([log.sum() for log in logs.values()]).sum(), _size(logs, trace)
 
     with jax.enable_x64(True):
         with tracing:

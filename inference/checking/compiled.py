@@ -4,12 +4,14 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, wraps
-from typing import Any
+from typing import TypeVar
 
 import jax
 import numpy as np
 
 from conjugant.models.base import Program
+
+T = TypeVar("T")
 
 #: Held while a program runs, since NumPyro has one stack of handlers for all threads.
 tracing = threading.RLock()
@@ -31,16 +33,18 @@ class Closure(Program):
     slack: float = 0.0
 
 
-def compile_once(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def compile_once(*static: str) -> Callable[[Callable[..., T]], Callable[..., T]]:
     """Compile ``f(program, ...)`` once for each NumPyro function and shape of its arguments.
 
     Data and hyperparameters are inputs of the compiled code, not constants in it. It runs in
     float64, whatever JAX's global setting, and returns NumPy arrays.
     """
 
-    def decorate(f: Callable[..., Any]) -> Callable[..., Any]:
+    def decorate(f: Callable[..., T]) -> Callable[..., T]:
         @partial(jax.jit, static_argnums=0, static_argnames=static)
-        def traced(skeleton: Any, arrays: list[Any], *args: Any, **kwargs: Any) -> Any:
+        def traced(
+            skeleton: tuple, arrays: list[jax.Array | None], *args: object, **kwargs: object
+        ) -> T:
             function, structure, constants = skeleton
             leaves = [c if a is None else a for a, c in zip(arrays, constants, strict=True)]
             arguments = jax.tree.unflatten(structure, leaves)
@@ -48,7 +52,7 @@ def compile_once(*static: str) -> Callable[[Callable[..., Any]], Callable[..., A
                 return f(partial(function, **arguments), *args, **kwargs)
 
         @wraps(f)
-        def run(program: Program, *args: Any, **kwargs: Any) -> Any:
+        def run(program: Program, *args: object, **kwargs: object) -> T:
             leaves, structure = jax.tree.flatten(program.rows | program.settings)
             varies = [isinstance(leaf, float | np.ndarray | jax.Array) for leaf in leaves]
             arrays = [np.asarray(x) if v else None for x, v in zip(leaves, varies, strict=True)]

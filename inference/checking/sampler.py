@@ -42,11 +42,11 @@ class Whitening(NamedTuple):
     scaled: Array
     variance: Array
 
-    def forward(self, z: Array) -> tuple[Array, Array]:
+    def forward(self, z: jax.Array) -> tuple[jax.Array, jax.Array]:
         """u, and the part of the log Jacobian that varies."""
         v = self.mean + self.root @ z[: len(self.mean)]
         log_scale = self.scaled * v[self.variance] / 2
-        return self.centre + v * jnp.exp(log_scale), log_scale.sum()
+        return jnp.exp(log_scale) * v + self.centre, jnp.sum(log_scale)
 
 
 @compile_once()
@@ -90,13 +90,13 @@ def _chain(
 ) -> tuple[Sites, Sites]:
     unravel = ravel_pytree(template)[1]
 
-    def added(z: Array) -> Array:
+    def added(z: jax.Array) -> jax.Array:
         """What the whitening and the padding add to the program's own potential energy."""
         u, log_jacobian = whitening.forward(z)
         padding = z[len(u) :]
         return padding @ padding / 2 - log_jacobian
 
-    def potential(z: Array) -> Array:
+    def potential(z: jax.Array) -> jax.Array:
         return potential_energy(model, (), {}, unravel(whitening.forward(z)[0])) + added(z)
 
     initialise, transition = hmc(potential, algo="NUTS")

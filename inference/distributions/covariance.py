@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Numbers
 from conjugant.inference.distributions.continuous import InverseGamma, StudentT
 from conjugant.inference.distributions.gamma import Gamma
 from conjugant.inference.distributions.special import gamma_tail
@@ -84,8 +84,8 @@ class _Ratio:
         """Nodes (entries, nodes) for B given B > 0, and the probability of that."""
         distinct, at = np.unique(rho, return_inverse=True)
         slope, z = self._slope(distinct[:, None]), self._nodes[0]
-        mass = slope._sf(0.0)
-        above, below = mass * special.ndtr(-z), slope._cdf(0.0) + mass * special.ndtr(z)
+        mass = slope._sf(np.zeros(()))
+        above, below = mass * special.ndtr(-z), slope._cdf(np.zeros(())) + mass * special.ndtr(z)
         t = special.stdtrit(slope.df, np.maximum(np.minimum(above, below), 1e-100))
         nodes = slope.loc + slope.scale * np.where(above < below, -t, t)
         return np.maximum(nodes, TINY)[at], mass[at]
@@ -110,7 +110,7 @@ class _Ratio:
             half, left = b / np.abs(2 * x), x[:, 0] < 0
             half[left] = gamma_tail(self.k / 2, half[left], upper=False)
             half[~left] = gamma_tail(self.k / 2, half[~left], upper=True)
-            return mass * half + (x > 0) * self._slope(rho)._cdf(0.0)
+            return mass * half + (x > 0) * self._slope(rho)._cdf(np.zeros(()))
 
         return self._integrate(x, rho, lambda x, rho: self._slope(rho)._cdf(x * self._g), over_b)
 
@@ -144,7 +144,7 @@ class _Ratio:
         sign = np.where(q > 0.5, -1, 1)  # work in the lower tail, which keeps its digits
         q, rho = np.minimum(q, 1 - q), sign * rho
 
-        def bound(tail: Array, b: Array, outer: Callable[..., Array]) -> Array:
+        def bound(tail: Numbers, b: Array, outer: Callable[..., Array]) -> Array:
             """B / G lies beyond this only if B or G is in one of three tails of this size."""
             a = self.k / 2
             low, high = special.gammaincinv(a, tail), special.gammainccinv(a, tail)
@@ -155,7 +155,7 @@ class _Ratio:
 
         slope = self._slope(rho)
         low = bound(q / 4, slope._quantile(q / 4), np.minimum)
-        high = bound(0.1, slope._quantile(np.float64(0.9)), np.maximum)
+        high = bound(0.1, slope._quantile(np.array(0.9)), np.maximum)
         arguments, close = (rho, special.ndtri(q)), {"fatol": 1e-11}
         return sign * find_root(excess, (low, high), args=arguments, tolerances=close).x
 

@@ -196,10 +196,11 @@ class Categorical(Distribution):
 
     def log_prob(self, y: Data) -> Array:
         require_aligned(y, self.labels, "y")
-        codes = encode(np.asarray(y, dtype=object).reshape(-1), "y", self.levels)[0]
+        labels = np.asarray(y, dtype=object)
+        codes = encode(labels.reshape(-1), "y", self.levels)[0]
         if np.any(codes < 0):
             raise DataError(f"y[{np.argmin(codes)}] is missing: it must be a label.")
-        return super().log_prob(codes.reshape(np.shape(y)))
+        return super().log_prob(codes.reshape(labels.shape))
 
     def sample(self, n: int, seed: Seed = None) -> Array:
         return level_at(self.levels, super().sample(n, seed))
@@ -211,7 +212,7 @@ class Categorical(Distribution):
         return self.probs @ np.arange(len(self.levels))
 
     def _sd(self) -> Numbers:
-        deviation = np.arange(len(self.levels)) - self._mean()[..., None]
+        deviation = np.arange(len(self.levels)) - np.expand_dims(self._mean(), -1)
         return np.sqrt((self.probs * deviation**2).sum(axis=-1))
 
     def _quantile(self, q: Array) -> Array:

@@ -41,6 +41,10 @@ class Link:
         """The position of x (1 + d)."""
         return t + t * d
 
+    def shrink(self, t: Array, d: float) -> Array:
+        """The position of x / (1 + d)."""
+        return t / (1 + d)
+
 
 class Log(Link):
     """t = log x, for a positive parameter."""
@@ -62,6 +66,9 @@ class Log(Link):
 
     def grow(self, t: Array, d: float) -> Array:
         return t + np.log1p(d)
+
+    def shrink(self, t: Array, d: float) -> Array:
+        return t - np.log1p(d)
 
 
 class Logit(Link):
@@ -88,6 +95,9 @@ class Logit(Link):
     def grow(self, t: Array, d: float) -> Array:
         rest = special.expit(-t) - d * special.expit(t)
         return special.log_expit(t) + np.log1p(d) - np.log(np.maximum(rest, 0)) if d else t
+
+    def shrink(self, t: Array, d: float) -> Array:
+        return special.log_expit(t) - np.log(np.maximum(special.expit(-t) + d, 0)) if d else t
 
 
 def link_for(low: float, high: float) -> Link:

@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from conjugant.core.arguments import require
 from conjugant.core.errors import DataError
+from conjugant.core.lazy import pd
 from conjugant.core.threads import over_blocks
-from conjugant.core.types import Array, Levels
+from conjugant.core.types import Array, Data, Levels, Numbers
 from conjugant.inference.conjugate.gaussian import LOG_2PI, invert_upper, log_det
 from conjugant.inference.distributions.continuous import Normal, StudentT
 from conjugant.inference.distributions.special import log_rising
@@ -52,7 +52,7 @@ class MultivariateStudentT(Distribution):
         return np.where(np.eye(len(self.root)), self.sd(), np.nan)
 
     @quietly
-    def log_prob(self, y: Any) -> Array:
+    def log_prob(self, y: Data) -> Array:
         """The joint log density of each row of ``y``, (..., d). A frame's columns go by name."""
         d, y = len(self.loc), self._values(y)
         y = y[:, None] if d == 1 and y.ndim == 1 and len(y) != 1 else y
@@ -95,17 +95,17 @@ class MultivariateStudentT(Distribution):
         over_blocks(work, *Y.shape)
         return distance
 
-    def _values(self, y: Any) -> Array:
+    def _values(self, y: Data) -> Array:
         if as_frame(y, "y") is not None:
             y = matrix(y, "y", names=self.names, width=len(self.loc)).values
         elif self.names and (index := index_of(y)) is not None and set(self.names) <= set(index):
-            y = y[list(self.names)]  # one row of a pandas frame
+            y = pd.Series(y).loc[list(self.names)]  # one row of a pandas frame
         return super()._values(dense(y))
 
-    def _mean(self) -> Array:
+    def _mean(self) -> Numbers:
         return self.entries._mean()
 
-    def _sd(self) -> Array:
+    def _sd(self) -> Numbers:
         return self.entries._sd()
 
     def _quantile(self, q: Array) -> Array:

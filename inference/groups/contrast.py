@@ -21,6 +21,8 @@ from conjugant.inference.distributions.univariate import Distribution
 
 #: The normal scores at which panels end. The mass beyond the last is 10⁻⁵⁷.
 _SCORES = np.append(np.arange(0, 6, 1 / 2), np.arange(6.0, 17))
+#: The multiples of a contrast at which panels end. They crowd towards 1, where x meets a boundary.
+_MULTIPLES = np.exp([-20, -8, -3, -0.2, -0.01, 0, 0.01, 0.2, 3, 8, 20])
 
 
 def _panel_ends(theta: Distribution) -> Array:
@@ -71,9 +73,9 @@ class Contrast(Distribution):
     def _rule(self, d: float) -> tuple[Array, Array, Array]:
         """Positions of y, their probabilities, and the positions of x that make ``d``."""
         theirs, own = self._ends
-        # Adding d bends a log or a logit where y is about as large as d.
-        bends = self.y._link.to_line(abs(d) * np.exp([-20.0, -8, -3, 0, 3, 8, 20]))
-        others = np.append(self._y_at(theirs, d), bends)
+        # Adding d bends a log or a logit where y, or 1 − y, is about as large as d.
+        bends = self.y._link.to_line(abs(d) * _MULTIPLES)
+        others = np.concatenate([self._y_at(theirs, d), bends, -bends])
         t, weights = gauss_legendre(np.union1d(own, others[(own[0] < others) & (others < own[-1])]))
         mass = weights * np.exp(self.y._line_log_prob(t))
         return t, mass / mass.sum(), self._x_at(t, d)
@@ -174,7 +176,7 @@ class Lift(Contrast):
         return self.y._link.grow(t, d)
 
     def _y_at(self, t: Array, d: float) -> Array:
-        return self.y._link.grow(t, np.divide(-d, 1 + d))
+        return self.y._link.shrink(t, d)
 
     def _slope(self, t: Array) -> tuple[Numbers, Numbers]:
         return np.sign(self.y._link.from_line(t)), self.y._link.log_size(t)

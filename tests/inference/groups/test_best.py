@@ -84,6 +84,7 @@ def test_tails_too_heavy_for_a_mean_have_a_chance_and_an_infinite_loss():
     assert list(losses) == [np.inf, np.inf]
 
 
+@pytest.mark.slow
 def test_a_hundred_thousand_groups_match_the_law_of_powers(rng):
     """Beta(a, 1) has the CDF xᵃ: the maximum is Beta(Σa, 1), and each wins a / Σa of the time."""
     a = rng.uniform(0.5, 50, 100_000)

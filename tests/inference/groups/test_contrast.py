@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 from conjugant.inference.distributions.continuous import Beta, Normal, StudentT
 from conjugant.inference.distributions.gamma import Gamma
@@ -105,3 +105,17 @@ def test_the_moments_of_a_lift_match_those_of_a_betas_reciprocal(a, b):
     ratio, top, bottom = 0.4 * (a + b - 1) / (a - 1), (x.sd() / 0.4) ** 2, b / (a - 2) / (a + b - 1)
     lift, sd = Lift(x, Beta(a, b)), ratio * np.sqrt(top + bottom + top * bottom)
     np.testing.assert_allclose([lift.mean(), lift.sd()], [ratio - 1, sd], rtol=1e-7)
+
+
+@pytest.mark.parametrize("a", [0.01, 0.1])
+def test_contrasts_under_a_vague_prior_follow_their_power_laws(a):
+    """Near zero a Beta's CDF is yᵃ / (a B(a, b)), so P(x / y > r) is that at x / r, averaged."""
+    x, y = Beta(a, 10.0), Beta(a, 20.0)
+    factor = special.beta(2 * a, 10) / special.beta(a, 10) / (a * special.beta(a, 20))
+    low, high = Lift(x, y).interval()
+    assert high == pytest.approx((factor / 0.025) ** (1 / a), rel=1e-5)
+    assert low == pytest.approx(-1, abs=1e-9)
+    mirror = difference(Beta(20.0, a), Beta(10.0, a))  # the same difference, of values near 1
+    np.testing.assert_allclose(
+        mirror.quantile([0.4, 0.6]), difference(x, y).quantile([0.4, 0.6]), 1e-5
+    )
