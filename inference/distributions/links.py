@@ -18,6 +18,8 @@ class Link:
 
     #: Positions at which integrands bend, however far apart the distribution's quantiles are.
     bends = np.zeros(1)
+    #: The range of x.
+    support = -np.inf, np.inf
 
     def to_line(self, x: Array) -> Array:
         return x
@@ -49,6 +51,8 @@ class Link:
 class Log(Link):
     """t = log x, for a positive parameter."""
 
+    support = 0.0, np.inf
+
     def to_line(self, x: Array) -> Array:
         return np.log(x)
 
@@ -75,6 +79,7 @@ class Logit(Link):
     """t = log(x / (1 − x)), for a chance."""
 
     bends = np.sinh(np.linspace(-4.5, 4.5, 17))
+    support = 0.0, 1.0
 
     def to_line(self, x: Array) -> Array:
         return special.logit(x)
@@ -98,6 +103,35 @@ class Logit(Link):
 
     def shrink(self, t: Array, d: float) -> Array:
         return special.log_expit(t) - np.log(np.maximum(special.expit(-t) + d, 0)) if d else t
+
+
+class Scaled(Link):
+    """x = shift + scale · (the parameter of another link), with a positive scale.
+
+    ``Scaled(Logit(), -1, 2)`` serves a correlation, and ``Scaled(Log(), 1)`` a number above 1.
+    """
+
+    def __init__(self, link: Link, shift: float, scale: float = 1.0) -> None:
+        self.link, self.shift, self.scale = link, shift, scale
+        self.support = shift + scale * link.support[0], shift + scale * link.support[1]
+
+    def to_line(self, x: Array) -> Array:
+        return self.link.to_line((x - self.shift) / self.scale)
+
+    def from_line(self, t: Array) -> Array:
+        return self.shift + self.scale * self.link.from_line(t)
+
+    def log_slope(self, t: Array) -> Numbers:
+        return np.log(self.scale) + self.link.log_slope(t)
+
+    def log_size(self, t: Array) -> Array:
+        return np.log(np.abs(self.from_line(t)))
+
+    def add(self, t: Array, d: float) -> Array:
+        return self.link.add(t, d / self.scale)
+
+    def grow(self, t: Array, d: float) -> Array:
+        return self.to_line(np.clip(self.from_line(t) * (1 + d), *self.support))
 
 
 def link_for(low: float, high: float) -> Link:
