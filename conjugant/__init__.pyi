@@ -3,9 +3,9 @@ from . import testing as testing
 from .core.errors import DataError as DataError
 from .core.errors import ImproperPosteriorError as ImproperPosteriorError
 from .core.errors import NotConjugateError as NotConjugateError
-from .inference.checking.check import agreement as agreement
-from .inference.checking.check import check as check
-from .inference.checking.check import nuts as nuts
+from .inference.check import agreement as agreement
+from .inference.check import check as check
+from .inference.check import nuts as nuts
 from .inference.checking.report import Report as Report
 from .inference.compare import compare as compare
 from .inference.exact import exact as exact
@@ -28,6 +28,7 @@ from .models.normal import Normal as Normal
 from .models.normal_mean import NormalMean as NormalMean
 from .models.priors import Flat as Flat
 from .models.priors import NormalInverseGamma as NormalInverseGamma
+from .models.rate import Rate as Rate
 from .models.regression import LinearRegression as LinearRegression
 from .models.scaled_priors import GPrior as GPrior
 from .models.scaled_priors import Ridge as Ridge

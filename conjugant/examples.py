@@ -1,22 +1,33 @@
 """One real question for each model, which the command answers."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import conjugant as cj
+from conjugant.core.types import Data
+from conjugant.models.base import Model
 
 
 class Example(NamedTuple):
     """A question, and the arguments of ``cj.check`` that answer it."""
 
     question: str
-    model: Any
-    data: tuple[Any, ...]
+    model: Model
+    data: tuple[Data, ...]
 
 
 def coin() -> Example:
     votes = cj.datasets.election()["vote"]
     return Example("What share of voters chose Clinton in 1996?", cj.Coin(), (votes == "Clinton",))
+
+
+def rate() -> Example:
+    sentences = cj.datasets.devils_dictionary()
+    counts = [sentence.split().count("the") for sentence in sentences]
+    thousands = [len(sentence.split()) / 1000 for sentence in sentences]
+    return Example(
+        "How often in a thousand words did Bierce write 'the'?", cj.Rate(), (counts, thousands)
+    )
 
 
 def normal_mean() -> Example:
@@ -77,6 +88,7 @@ EXAMPLES: dict[str, Callable[[], Example]] = {
     for example in (
         coin,
         die,
+        rate,
         normal_mean,
         normal,
         multivariate_normal,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from conjugant.inference.checking.check import agreement
+from conjugant.inference.check import agreement
 from conjugant.inference.checking.report import Report
 from conjugant.inference.posterior import Posterior
 

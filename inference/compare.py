@@ -1,7 +1,8 @@
 """Models compared by their evidence."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping
+from itertools import combinations
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import special
@@ -10,10 +11,19 @@ from conjugant.core.errors import DataError, ImproperPosteriorError
 from conjugant.core.lazy import pd
 from conjugant.inference.distributions.univariate import quietly
 from conjugant.inference.posterior import Posterior
+from conjugant.inference.statistics.signature import Signature
+
+Name = TypeVar("Name", bound=Hashable)
+
+
+class _Entrant(NamedTuple):
+    name: Hashable
+    posterior: Posterior
+    signature: Signature
 
 
 @quietly
-def compare(posteriors: Mapping[Any, Posterior]) -> "pd.DataFrame":
+def compare(posteriors: Mapping[Name, Posterior]) -> "pd.DataFrame":
     """Rank models of the same data, which are taken to be equally probable beforehand.
 
     Returns
@@ -40,29 +50,34 @@ def compare(posteriors: Mapping[Any, Posterior]) -> "pd.DataFrame":
             evidence[name] = post.log_evidence()
         except ImproperPosteriorError as error:
             raise ImproperPosteriorError(f"{name!r} cannot be compared. {error}") from None
-    (first, model), *others = posteriors.items()
-    for name, post in others:
-        if not _same_data(model.fingerprint(), post.fingerprint()):
-            raise DataError(
-                f"{first!r} and {name!r} explain different data ({model.n:g} and {post.n:g} "
-                "observations), so their evidences cannot be compared. Fit both to the same rows "
-                "and response; for the order of an autoregression, use cj.select_order."
-            )
-        if model.improper_in() != post.improper_in():
-            raise ImproperPosteriorError(
-                f"The priors of {first!r} and {name!r} are improper in different parameters, so "
-                "their evidences have different arbitrary constants. Use the same kind of prior, "
-                "and an intercept in both or in neither."
-            )
+    entrants = [_Entrant(name, post, post.signature()) for name, post in posteriors.items()]
+    for a, b in combinations(entrants, 2):
+        _require_comparable(a, b)
     names = sorted(evidence, key=lambda name: -evidence[name])
     logs = np.array([evidence[name] for name in names])
     table = np.array([logs, np.exp(logs - logs[0]), special.softmax(logs)]).T
     return pd.DataFrame(table, pd.Index(names), ["log_evidence", "bayes_factor", "probability"])
 
 
-def _same_data(a: dict[Any, Any], b: dict[Any, Any]) -> bool:
-    return a.keys() == b.keys() and all(
-        np.shape(a[key]) == np.shape(b[key])
-        and np.allclose(a[key], b[key], rtol=0, atol=1e-10 * np.max(np.abs(a[key]), initial=0))
-        for key in a
-    )
+def _require_comparable(a: _Entrant, b: _Entrant) -> None:
+    both = f"{a.name!r} and {b.name!r}"
+    if not a.signature.matches(b.signature):
+        n, m = a.posterior.n, b.posterior.n
+        how = f"{n:g} and {m:g} observations" if n != m else "their observed values differ"
+        raise DataError(
+            f"{both} explain different data ({how}), so their evidences cannot be compared. Fit "
+            "both to the same rows and response; for the order of an autoregression, use "
+            "cj.select_order."
+        )
+    if a.signature.is_discrete != b.signature.is_discrete:
+        raise DataError(
+            f"One of {both} gives the data a probability and the other a density, which depends "
+            "on the units, so their evidences cannot be compared. Use two models of counts, or "
+            "two of measurements."
+        )
+    if a.posterior.improper_in() != b.posterior.improper_in():
+        raise ImproperPosteriorError(
+            f"The priors of {both} are improper in different parameters, so their evidences have "
+            "different arbitrary constants. Use the same kind of prior, and an intercept in both "
+            "or in neither."
+        )

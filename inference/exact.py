@@ -1,16 +1,19 @@
 """From a model to its posterior."""
 
-import pkgutil
-from functools import cache
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, overload
 
 from conjugant.core.errors import NotConjugateError
-from conjugant.inference.posterior import Posterior
-from conjugant.models.base import Model
+from conjugant.core.types import Data
+from conjugant.inference.posterior import posterior_of
+from conjugant.models.base import Model, P
 from conjugant.reading.arrays import is_dask
 
+if TYPE_CHECKING:
+    from conjugant.inference.programs.posterior import FunctionPosterior
 
-def as_model(model: Any) -> Model:
+
+def as_model(model: object) -> Model:
     """The first argument of :func:`exact` and of the check."""
     if isinstance(model, Model):
         return model
@@ -24,20 +27,11 @@ def as_model(model: Any) -> Model:
     )
 
 
-@cache
-def posterior_type(kind: type[Model]) -> type[Posterior]:
-    """The class that a model names as its posterior."""
-    named = kind.posterior
-    return pkgutil.resolve_name(named) if isinstance(named, str) else named
-
-
-def posterior_of(model: Model, rows: Any) -> Posterior:
-    """The posterior given rows from ``model.read``."""
-    kind = posterior_type(type(model))
-    return kind(model, kind.statistics(model, rows))
-
-
-def exact(model: Any, /, *data: Any, **options: Any) -> Any:
+@overload
+def exact(model: Model[P], /, *data: Data, **options: Data) -> P: ...  # type: ignore[overload-overlap]
+@overload
+def exact(model: Callable[..., object], /, *data: Data, **options: Data) -> "FunctionPosterior": ...
+def exact(model: object, /, *data: Data, **options: Data) -> object:
     """The closed-form posterior of a model.
 
     Parameters
@@ -75,5 +69,4 @@ def exact(model: Any, /, *data: Any, **options: Any) -> Any:
         from conjugant.inference.cluster import exact_on_dask
 
         return exact_on_dask(exact, model, data, options)
-    kind = posterior_type(model.__class__)
-    return kind(model, kind.reduce(model, data, options))
+    return posterior_of(model, model.read(*data, **options))

@@ -1,10 +1,10 @@
 """Names for the entries of sites, and the tables and trees that carry them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,13 +12,21 @@ from conjugant.core.errors import DataError
 from conjugant.core.lazy import arviz, pd
 from conjugant.core.limits import require_room
 from conjugant.core.threads import over_rows
-from conjugant.core.types import Sites
-from conjugant.inference.conjugate.joint import Family
+from conjugant.core.types import Array, Sites
+from conjugant.inference.conjugate.family import Family
 
+if TYPE_CHECKING:
+    from xarray import Dataset, DataTree
+
+T = TypeVar("T")
 #: For each site, the name and the labels of each of its axes.
-Axes: TypeAlias = dict[str, dict[str, Sequence[Any]]]
+Axes: TypeAlias = dict[str, dict[str, Sequence[Hashable]]]
 #: About how many numbers one generator draws.
 RUN_CELLS = 2**18
+
+
+def shapes_of(axes: Axes) -> dict[str, tuple[int, ...]]:
+    return {site: tuple(map(len, labels.values())) for site, labels in axes.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +38,7 @@ class Labelled:
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        return {site: tuple(map(len, axes.values())) for site, axes in self.axes.items()}
+        return shapes_of(self.axes)
 
     @property
     def size(self) -> int:
@@ -53,12 +61,12 @@ class Labelled:
             position -= size
         raise IndexError(position)
 
-    def name(self, site: str, at: Sequence[Any]) -> str:
+    def name(self, site: str, at: Sequence[int | np.integer]) -> str:
         """The label of the entry of ``site`` at the index ``at``."""
         labels = (str(axis[int(i)]) for axis, i in zip(self.axes[site].values(), at, strict=True))
         return f"{site}[{', '.join(labels)}]" if at else site
 
-    def flatten(self, values: Sites) -> Any:
+    def flatten(self, values: Sites) -> Array:
         """The sites side by side, as an array (..., size)."""
         columns = []
         for site, shape in self.shapes.items():
@@ -95,7 +103,9 @@ class Labelled:
         }
         return pd.DataFrame(self.flatten(table).T, self.labels(), ["mean", "sd", "low", "high"])
 
-    def tree(self, draws: Sites, attrs: dict[str, Any] | None = None, **groups: Sites) -> Any:
+    def tree(
+        self, draws: Sites, attrs: dict[str, str] | None = None, **groups: Sites
+    ) -> "DataTree":
         """Draws (chain, draw, ...), and other groups, as an ArviZ DataTree."""
         groups = {"posterior": {site: draws[site] for site in self.axes}} | groups
         data = {name: tree_names(group) for name, group in groups.items() if group}
@@ -108,11 +118,11 @@ class Labelled:
         tree["posterior"].attrs.update(attrs or {})
         return tree
 
-    def arrays(self, dataset: Any) -> Sites:
+    def arrays(self, dataset: "Dataset") -> Sites:
         """A dataset's variables as arrays, with axes and labels matched by name if possible."""
         sites, arrays = tree_names({site: site for site in self.axes}), {}
         for name, variable in dataset.data_vars.items():
-            site = sites.get(name, name)
+            site = sites.get(str(name), str(name))
             axes = tree_names(self.axes.get(site, {}))
             if not {"chain", "draw"} <= set(variable.dims):
                 raise DataError(
@@ -129,12 +139,12 @@ class Labelled:
         return arrays
 
 
-def tree_names(named: dict[str, Any]) -> dict[str, Any]:
+def tree_names(named: dict[str, T]) -> dict[str, T]:
     """A tree reads "/" in a name as a path, so it gets the division slash instead."""
     return {name.replace("/", "\N{DIVISION SLASH}"): value for name, value in named.items()}
 
 
-def _index(labels: Sequence[Any]) -> Any:
+def _index(labels: Sequence[Hashable]) -> list[Hashable]:
     """Labels as a coordinate that netCDF can store: their own type if they share a plain one."""
     kinds = {type(label) for label in labels}
     return list(labels) if kinds in ({int}, {float}, {str}) else [str(label) for label in labels]

@@ -1,88 +1,69 @@
 """The interface of every posterior, and all of it that does not depend on the model."""
 
+import inspect
 import os
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
 from conjugant.core.arguments import listing, require, whole
 from conjugant.core.errors import DataError, ImproperPosteriorError
+from conjugant.core.frozen import read_only
 from conjugant.core.lazy import pd
-from conjugant.core.types import Array, Seed, Sites
-from conjugant.inference.conjugate.joint import Family
+from conjugant.core.types import Array, Data, Seed, Sites
+from conjugant.inference.conjugate.family import Family, Update
 from conjugant.inference.distributions.univariate import Distribution
-from conjugant.inference.labelling import Axes, Labelled
-from conjugant.models.base import Program
+from conjugant.inference.labelling import Axes, Labelled, shapes_of
+from conjugant.inference.statistics import Statistics
+from conjugant.inference.statistics.signature import Signature
+from conjugant.models.base import Model
 from conjugant.reading.arrays import floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from xarray import DataTree
 
-
-class Surrogate(NamedTuple):
-    """What NUTS runs: the model's program on a few weighted pseudo-rows.
-
-    Attributes
-    ----------
-    program
-        Its posterior is the posterior of the real rows, or a marginal of that.
-    target
-        The closed form of that posterior.
-    coverage
-        In words, which parameters these are. Empty if they are all.
-    """
-
-    program: Program
-    target: Labelled
-    coverage: str = ""
-
-
-def representative(counts: Array, most: int, rng: np.random.Generator) -> Array:
-    """At most ``most`` sorted positions: the rarest, the commonest, and others at random."""
-    if len(counts) <= (most := max(most, 2)):
-        return np.arange(len(counts))
-    order = np.argsort(counts, kind="stable")
-    return np.sort([order[0], order[-1], *rng.choice(order[1:-1], most - 2, replace=False)])
+F = TypeVar("F", bound=Family)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior(ABC):
-    """An exact posterior. It is immutable, and holds a model and statistics, never the rows.
+class Posterior(ABC, Generic[F]):
+    """An exact posterior in the family F. It is immutable, and never holds the rows.
 
     Attributes
     ----------
     model
         The model, with its prior.
     stats
-        The sufficient statistics: a frozen record with an associative ``merge``.
+        The sufficient statistics.
     """
 
-    model: Any
-    stats: Any
+    model: Model
+    stats: Statistics
 
-    #: Whether new rows are read with ``like=stats``, so that they get the columns of this fit.
-    has_columns: ClassVar[bool] = False
+    #: What an error recommends when it asks for a proper prior.
+    remedy: ClassVar[str] = "a proper prior"
 
     # What each model's posterior provides.
 
     @classmethod
     @abstractmethod
-    def statistics(cls, model: Any, rows: Any) -> Any:
+    def statistics(cls, model: Any, rows: Any) -> Statistics:
         """The sufficient statistics of rows from ``model.read``."""
 
     @property
     @abstractmethod
-    def n(self) -> float:
-        """The number of observations, each counted with its weight."""
+    def prior(self) -> F:
+        """The prior, as a member of the conjugate family."""
 
-    @property
     @abstractmethod
-    def family(self) -> Family:
-        """The joint distribution. Raises ImproperPosteriorError while there is none."""
+    def condition(self, prior: F, stats: Any) -> Update[F]:
+        """``prior`` updated by ``stats``. It raises ImproperPosteriorError if they are too few."""
 
     @property
     @abstractmethod
@@ -97,43 +78,59 @@ class Posterior(ABC):
     def predict(self, *inputs: Any, **options: Any) -> Distribution:
         """The posterior predictive distribution of new observations."""
 
-    @abstractmethod
+    # What follows from those.
+
+    def __post_init__(self) -> None:
+        read_only(self.stats)
+
+    @cached_property
+    def _fit(self) -> Update[F]:
+        return read_only(self.condition(self.prior, self.stats))
+
+    @property
+    def family(self) -> F:
+        """The joint distribution. It raises ImproperPosteriorError while there is none."""
+        return self._fit.posterior
+
+    @property
+    def n(self) -> float:
+        """The number of observations, each counted with its weight."""
+        return float(np.sum(self.stats.n))
+
     def log_marginal(self) -> float:
         """The log integral of likelihood times prior, even if the prior is not normalised."""
-
-    @abstractmethod
-    def surrogate(self, most: int, rng: np.random.Generator) -> Surrogate:
-        """Pseudo-rows for NUTS, on about ``most`` parameters if there are more to choose from."""
+        self.require_density()
+        return np.sum(self._fit.log_evidence)
 
     def prior_marginals(self) -> dict[str, Distribution]:
-        """The prior of each entry of each site whose prior is proper."""
-        return {}
-
-    def require_proper_prior(self) -> None:
-        """Raise ImproperPosteriorError if the prior leaves the evidence undefined."""
-        return
+        """The prior of each entry of each site, or nothing if the prior is improper."""
+        if self.improper_in():
+            return {}
+        return self.condition(self.prior, self.stats.blank()).posterior.marginals()
 
     def improper_in(self) -> tuple[str, ...]:
         """The sites whose prior is improper, wholly or in part."""
-        return ()
+        return self.prior.improper
 
-    def fingerprint(self) -> dict[Any, Any]:
-        """Numbers that all models of the same data share, by which ``cj.compare`` knows them."""
-        raise DataError(f"The evidence of {self.model!r} cannot be compared with another's.")
+    def require_proper_prior(self) -> None:
+        """Raise ImproperPosteriorError if the prior leaves the evidence undefined."""
+        if self.improper_in():
+            raise ImproperPosteriorError(
+                f"The prior is improper, so the evidence is not defined. Pass {self.remedy}, or "
+                "compare models by score() on held-out data."
+            )
 
     def require_density(self) -> None:
-        """Raise ImproperPosteriorError if the posterior is a point mass."""
+        """Raise ImproperPosteriorError if the posterior is a point mass, as few can be."""
         return
 
-    def with_stats(self, stats: Any) -> Self:
-        """The posterior of other statistics under this very prior, even one fitted to the data."""
-        return replace(self, stats=stats)
-
-    # What follows from those.
+    def signature(self) -> Signature:
+        """What every model of the same observations shares, by which ``cj.compare`` knows them."""
+        return self.stats.signature()
 
     def __repr__(self) -> str:
         sites = ", ".join(
-            f"{site}{list(map(len, axes.values())) or ''}" for site, axes in self.axes.items()
+            f"{site}{list(shape) or ''}" for site, shape in shapes_of(self.axes).items()
         )
         return f"<Posterior of {self.model!r} given {self.n:,.12g} observations: {sites}>"
 
@@ -142,7 +139,7 @@ class Posterior(ABC):
 
         return posterior_html(self)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[Self], tuple[Model, Statistics]]:
         return type(self), (self.model, self.stats)  # without what is cached
 
     @property
@@ -164,7 +161,7 @@ class Posterior(ABC):
         """The posterior standard deviation of each site. One that does not exist is inf or nan."""
         return {site: m.sd() for site, m in self.family.marginals().items()}
 
-    def quantile(self, q: Any) -> Sites:
+    def quantile(self, q: Data) -> Sites:
         """The marginal quantiles of each site, with the axes of ``q`` first."""
         return {site: m.quantile(q) for site, m in self.family.marginals().items()}
 
@@ -176,43 +173,48 @@ class Posterior(ABC):
         """Each parameter's ``mean``, ``sd`` and equal-tailed interval from ``low`` to ``high``."""
         return self.labelled.summary(prob)
 
-    def log_prob(self, params: Mapping[str, Any]) -> Array:
+    def log_prob(self, params: Mapping[str, Data]) -> Array:
         """The joint log density at ``params``, whose values may have leading axes of draws."""
         self.require_density()
         return self.family.log_prob(read_sites(params, self.labelled.shapes, "params"))[()]
 
-    @cached_property
-    def _log_marginal(self) -> float:
-        return self.log_marginal()
-
     def log_evidence(self) -> float:
         """The log marginal likelihood, log p(data). It needs a proper prior."""
         self.require_proper_prior()
-        return np.float64(self._log_marginal)
+        return np.float64(self.log_marginal())
 
-    def score(self, *data: Any, **options: Any) -> float:
-        """The joint log density of held-out data, log p(data | the data of this posterior)."""
+    def score(self, /, *data: Data, **options: Data) -> float:
+        """The joint log density of held-out data, log p(data | the data of this posterior).
+
+        That is the evidence of the held-out data, with this posterior as their prior.
+        """
         self.require_density()
-        before = self._log_marginal
-        after = self.with_stats(self.stats.merge(self.statistics_of(*data, **options)))
-        if after.labelled.shapes != self.labelled.shapes:
+        return np.sum(self.condition(self.family, self._held_out(*data, **options)).log_evidence)
+
+    def _held_out(self, /, *data: Data, **options: Data) -> Statistics:
+        """The statistics of new data, on the axes of this posterior."""
+        stats = self.stats.blank().merge(self.statistics_of(*data, **options))
+        self._require_known_labels(stats)
+        return stats
+
+    def _require_known_labels(self, stats: Statistics) -> None:
+        if shapes_of(type(self)(self.model, stats).axes) != shapes_of(self.axes):
             raise DataError(
                 "The held-out data have a label that this posterior has not seen, and gives no "
                 "probability to: declare every label before fitting."
             )
-        return np.float64(after.log_marginal() - before)
 
     def sample(self, n: int, seed: Seed = None) -> Sites:
         """``n`` independent draws of each site, of shape (n, ...)."""
         return self.labelled.sample(whole(n, "n"), np.random.default_rng(seed))
 
-    def to_arviz(self, draws: int = 1000, chains: int = 4, seed: Seed = 0) -> Any:
+    def to_arviz(self, draws: int = 1000, chains: int = 4, seed: Seed = 0) -> "DataTree":
         """Independent draws as an ArviZ DataTree."""
         shape = whole(chains, "chains", 1), whole(draws, "draws", 1)
         sample = self.sample(chains * draws, seed)
         return self.labelled.tree({k: v.reshape(shape + v.shape[1:]) for k, v in sample.items()})
 
-    def plot(self, parameters: Any = None) -> "Figure":
+    def plot(self, parameters: Data = None) -> "Figure":
         """The prior, the scaled likelihood and the posterior of each parameter.
 
         Parameters
@@ -231,22 +233,16 @@ class Posterior(ABC):
 
         save(self, path)
 
-    def read(self, *data: Any, **options: Any) -> Any:
+    def read(self, /, *data: Data, **options: Data) -> Any:
         """``model.read``, with the columns and the encoding of this fit."""
-        like = {"like": self.stats} if self.has_columns else {}
+        like = {"like": self.stats} if _reads_like(type(self.model)) else {}
         return self.model.read(*data, **options, **like)
 
-    @classmethod
-    def reduce(cls, model: Any, data: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        """The sufficient statistics of the arguments of ``model.read``."""
-        return cls.statistics(model, model.read(*data, **options))
-
-    def statistics_of(self, *data: Any, **options: Any) -> Any:
+    def statistics_of(self, /, *data: Data, **options: Data) -> Any:
         """The sufficient statistics of new data."""
-        like = {"like": self.stats} if self.has_columns else {}
-        return self.reduce(self.model, data, options | like)
+        return self.statistics(self.model, self.read(*data, **options))
 
-    def update(self, *data: Any, **options: Any) -> Self:
+    def update(self, /, *data: Data, **options: Data) -> Self:
         """The posterior that one fit of the old and the new data gives."""
         return type(self)(self.model, self.stats.merge(self.statistics_of(*data, **options)))
 
@@ -261,22 +257,26 @@ class Posterior(ABC):
         return type(self)(self.model, self.stats.merge(other.stats))
 
 
-def improper_prior(remedy: str) -> ImproperPosteriorError:
-    return ImproperPosteriorError(
-        f"The prior is improper, so the evidence is not defined. Pass {remedy}, or compare "
-        "models by score() on held-out data."
-    )
+@cache
+def _reads_like(kind: type[Model]) -> bool:
+    return "like" in inspect.signature(kind.read).parameters
 
 
-def observed(values: Array | None, weights: Array, name: str) -> Array:
-    """An argument that a fit needs, unless there are no rows at all."""
-    if values is None and len(weights):
-        raise DataError(f"{name} is not given: a posterior needs it for each row.")
-    return np.zeros(0, dtype=int) if values is None else values
+@cache
+def posterior_type(kind: type[Model]) -> type[Posterior]:
+    """The class that a model names as its posterior."""
+    named = kind.posterior
+    return pkgutil.resolve_name(named) if isinstance(named, str) else named
+
+
+def posterior_of(model: Model, rows: object) -> Posterior:
+    """The posterior given rows from ``model.read``."""
+    kind = posterior_type(type(model))
+    return kind(model, kind.statistics(model, rows))
 
 
 def read_sites(
-    values: Any, shapes: dict[str, tuple[int, ...]], name: str, leading: str | None = None
+    values: Data, shapes: dict[str, tuple[int, ...]], name: str, leading: str | None = None
 ) -> Sites:
     """A user's value for each site, as float64. ``leading`` names the axes that must come first."""
     if not isinstance(values, Mapping):

@@ -1,20 +1,30 @@
 """What every model is: a reader of observations, and a NumPyro program over them."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from functools import wraps
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
+from conjugant.core.arguments import listing
+from conjugant.core.errors import DataError
 from conjugant.core.lazy import jnp, numpyro
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Data, Tensor
 from conjugant.models.settings import Settings
 from conjugant.reading.arrays import dense, is_traced
 
+if TYPE_CHECKING:
+    from jax.typing import ArrayLike
+
 #: The name of the plate over observations.
 ROW = "row"
+
+P = TypeVar("P", covariant=True)
+ProgramFunction = Callable[..., None]
 
 
 @dataclass(frozen=True)
@@ -33,8 +43,8 @@ class Program:
         compilation; other leaves are static and must be hashable.
     """
 
-    function: Callable[..., None]
-    rows: dict[str, Array]
+    function: ProgramFunction
+    rows: dict[str, Any]
     settings: dict[str, Any] = field(default_factory=dict)
 
     def __call__(self) -> None:
@@ -56,27 +66,62 @@ class Program:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Settings, ABC):
-    """An immutable callable that stock NumPyro accepts as a model."""
+class Model(Settings, ABC, Generic[P]):
+    """An immutable callable that stock NumPyro accepts as a model. P is its posterior's type."""
 
     #: The class of its posterior, or "module:class" to import that on first use.
     posterior: ClassVar[type | str]
 
-    def __call__(self, *data: Any, **options: Any) -> None:
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "read" in vars(cls):
+            cls.read = _checking_arguments(cls.read)  # type: ignore[method-assign]
+
+    def __call__(self, *data: Data, **options: Data) -> None:
         """Run the program on the arguments of :meth:`read`."""
         self.program(self.read(*data, **options))()
 
     @abstractmethod
     def read(self, *data: Any, **options: Any) -> Any:
-        """Check the observations, and return them as this model's record of rows."""
+        """Check the observations, and return them as this model's record of rows.
+
+        If it has the keyword ``like``, a posterior passes its statistics there, so that new rows
+        get the columns of the fit.
+        """
 
     @abstractmethod
     def program(self, rows: Any) -> Program:
         """Bind the model's NumPyro function to rows from :meth:`read`."""
 
 
+def _checking_arguments(read: Callable[..., object]) -> Callable[..., object]:
+    """``read``, refusing the arguments that it does not have with a list of those that it has."""
+    signature = inspect.signature(read)
+
+    @wraps(read)
+    def checked(model: Model[object], /, *data: Data, **options: Data) -> object:
+        try:
+            signature.bind(model, *data, **options)
+        except TypeError as error:
+            names = [k for k in list(signature.parameters)[1:] if k not in ("like", "response")]
+            raise DataError(
+                f"{type(model).__name__} cannot take these arguments ({error}). Its data and "
+                f"keywords are {listing(names, len(names))}."
+            ) from None
+        return read(model, *data, **options)
+
+    return checked
+
+
+def observed(values: Array | None, weights: Array, name: str) -> Array:
+    """An argument that a fit needs, unless there are no rows at all."""
+    if values is None and len(weights):
+        raise DataError(f"{name} is not given: a posterior needs it for each row.")
+    return np.zeros(0, dtype=int) if values is None else values
+
+
 @contextmanager
-def observations(weights: Array, plate: str = "column") -> Iterator[None]:
+def observations(weights: Tensor, plate: str = "column") -> Iterator[None]:
     """The plate over rows, in which a row of weight k counts k times.
 
     Weights of shape (rows, columns) weigh each cell, and add a second plate, named ``plate``.
@@ -100,6 +145,6 @@ def groups(count: int | None) -> Iterator[None]:
         yield
 
 
-def of_group(value: Array, group: Array | None) -> Array:
+def of_group(value: "ArrayLike", group: Tensor | None) -> Tensor:
     """Each row's own group's ``value``. Without groups, the one value."""
-    return value if group is None else value[group]
+    return jnp.asarray(value) if group is None else jnp.asarray(value)[group]

@@ -2,28 +2,31 @@
 
 θ ~ Beta(α, β)
 flipᵢ ~ Bernoulli(θ),  or  headsᵢ ~ Binomial(trialsᵢ, θ)
+
+The posterior is Beta(α + heads, β + tails): see ``inference/conjugate/dirichlet.py``.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
-
-from conjugant.core.arguments import refuse
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, numpyro
-from conjugant.core.types import Array, Levels, Missing
+from conjugant.core.types import Data, Missing, Tensor
 from conjugant.models.base import Model, Program, groups, observations, of_group
-from conjugant.reading.arrays import floats
-from conjugant.reading.columns import Column, bits, counts, line_up
+from conjugant.models.counted import CountedRows
+from conjugant.models.elicitation import beta_with_quantiles
+from conjugant.reading.columns import bits, counts, line_up, per_row
+
+if TYPE_CHECKING:
+    from conjugant.inference.posteriors.coin import CoinPosterior  # noqa: F401
 
 
 def coin(
-    heads: Array | None,
-    trials: Array | None,
-    group: Array | None,
-    weights: Array,
+    heads: Tensor | None,
+    trials: Tensor | None,
+    group: Tensor | None,
+    weights: Tensor,
     alpha: float,
     beta: float,
     n_groups: int | None,
@@ -38,18 +41,8 @@ def coin(
             numpyro.sample("heads", dist.Binomial(trials.astype(int), chance), obs=heads)
 
 
-class Flips(NamedTuple):
-    """Heads (rows,) out of trials (rows,), which are None for single flips."""
-
-    heads: Array | None
-    trials: Array | None
-    weights: Array
-    group: Array | None = None
-    groups: Levels | None = None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Coin(Model):
+class Coin(Model["CoinPosterior"]):
     """A coin whose chance of heads, ``theta``, has a Beta(``alpha``, ``beta``) prior.
 
     Examples
@@ -81,38 +74,19 @@ class Coin(Model):
         >>> cj.exact(model).quantile([0.05, 0.95])["theta"].round(9)
         array([0.02, 0.1 ])
         """
-        from scipy import optimize, special
-
-        if not isinstance(quantiles, Mapping) or len(quantiles) != 2:
-            rule = "map two probabilities to values of theta, as in {0.05: 0.02, 0.95: 0.1}"
-            raise refuse("quantiles", (), quantiles, rule)
-        (p, low), (q, high) = sorted(floats(list(quantiles.items()), "quantiles").tolist())
-        if not (0 < p < q < 1 and 0 < low < high < 1):
-            rule = "have probabilities and values strictly between 0 and 1, which rise together"
-            raise refuse("quantiles", (), quantiles, rule)
-
-        def miss(log_beta: float) -> float:
-            """At the upper quantile, for the α that meets the lower. It rises with β."""
-            beta = np.exp(log_beta)
-            return special.betainc(special.btdtria(p, beta, low), beta, high) - q
-
-        start = next((x for x in range(-12, 33, 3) if miss(x + 3) > 0), None)
-        if start is None or not miss(start) <= 0:
-            raise refuse("quantiles", (), quantiles, "be less extreme for a Beta to meet them")
-        beta = np.exp(optimize.brentq(miss, start, start + 3, xtol=1e-13))
-        return cls(special.btdtria(p, beta, low), beta)
+        return cls(*beta_with_quantiles(quantiles))
 
     def read(
         self,
-        flips: Any = None,
-        trials: Any = None,
+        flips: Data = None,
+        trials: Data = None,
         *,
-        heads: Any = None,
-        weights: Any = None,
-        by: Any = None,
+        heads: Data = None,
+        weights: Data = None,
+        by: Data = None,
         missing: Missing = "raise",
         size: int | None = None,
-    ) -> Flips:
+    ) -> CountedRows:
         """Read ``flips`` of 0 or 1, or counts of ``heads`` out of ``trials``."""
         if flips is not None and heads is not None:
             raise DataError("Both flips and heads are given: give one of them.")
@@ -120,38 +94,13 @@ class Coin(Model):
         outcomes = totals = None
         if trials is not None:
             outcomes = None if heads is None else counts(heads, "heads")
-            totals = counts(trials, "trials")
-            if np.ndim(trials) == 0:
-                rows = (size or 1) if outcomes is None else len(outcomes)
-                totals = Column("trials", np.broadcast_to(totals.values, rows))
+            totals = per_row(counts(trials, "trials"), outcomes, size)
             if outcomes is not None and len(outcomes) == len(totals):
                 outcomes.allow(lambda h: ~(h > totals.values), "not exceed its number of trials")
         elif heads is not None:
             outcomes = bits(heads, "flips", "be 0 or 1 (for a count of heads, pass trials=)")
-        sheet = line_up(
-            {"heads": outcomes, "trials": totals},
-            weights=weights,
-            by=by,
-            missing=missing,
-            size=size,
-        )
-        return Flips(
-            sheet.values("heads"),
-            sheet.values("trials"),
-            sheet.weights,
-            sheet.values("by"),
-            sheet.levels("by"),
-        )
+        given = {"counts": outcomes, "exposure": totals}
+        return CountedRows.of(line_up(given, weights=weights, by=by, missing=missing, size=size))
 
-    def program(self, rows: Flips) -> Program:
-        n_groups = None if rows.groups is None else len(rows.groups)
-        return Program(
-            coin,
-            {
-                "heads": None if rows.heads is None else rows.heads.astype(float),
-                "trials": rows.trials,
-                "group": rows.group,
-                "weights": rows.weights,
-            },
-            {"alpha": self.alpha, "beta": self.beta, "n_groups": n_groups},
-        )
+    def program(self, rows: CountedRows) -> Program:
+        return rows.bind(coin, ("heads", "trials"), alpha=self.alpha, beta=self.beta)

@@ -2,11 +2,13 @@
 
 θ ~ Dirichlet(α)
 rollᵢ ~ Categorical(θ)
+
+The posterior is Dirichlet(α + counts): see ``inference/conjugate/dirichlet.py``.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,16 +16,19 @@ from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, numpyro
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Levels, Missing
+from conjugant.core.types import Array, Data, Levels, Missing, Tensor
 from conjugant.models.base import Model, Program, groups, observations, of_group
 from conjugant.reading.columns import line_up
 from conjugant.reading.frames import index_of, refuse_counts
 from conjugant.reading.labels import declare
 from conjugant.reading.states import states
 
+if TYPE_CHECKING:
+    from conjugant.inference.posteriors.die import DiePosterior  # noqa: F401
+
 
 def die(
-    rolls: Array | None, group: Array | None, weights: Array, alpha: Array, n_groups: int | None
+    rolls: Tensor | None, group: Tensor | None, weights: Tensor, alpha: Tensor, n_groups: int | None
 ) -> None:
     with groups(n_groups):
         theta = numpyro.sample("theta", dist.Dirichlet(alpha))
@@ -42,7 +47,7 @@ class Rolls(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Die(Model):
+class Die(Model["DiePosterior"]):
     """A die whose chances of each face, ``theta``, have a Dirichlet(``alpha``) prior.
 
     Parameters
@@ -90,10 +95,10 @@ class Die(Model):
 
     def read(
         self,
-        rolls: Any = None,
+        rolls: Data = None,
         *,
-        weights: Any = None,
-        by: Any = None,
+        weights: Data = None,
+        by: Data = None,
         missing: Missing = "raise",
         size: int | None = None,
     ) -> Rolls:

@@ -1,10 +1,10 @@
 """The base of the models whose rows are single real numbers."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from conjugant.core.types import Array, Levels, Missing
-from conjugant.models.base import Model
+from conjugant.core.types import Array, Data, Levels, Missing
+from conjugant.models.base import Model, P
 from conjugant.reading.columns import line_up, vector
 
 
@@ -17,7 +17,7 @@ class Measurements(NamedTuple):
     groups: Levels | None = None
 
     @property
-    def arrays(self) -> dict[str, Array]:
+    def arrays(self) -> dict[str, Array | None]:
         return {"y": self.y, "group": self.group, "weights": self.weights}
 
     @property
@@ -26,13 +26,13 @@ class Measurements(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MeasurementModel(Model):
+class MeasurementModel(Model[P]):
     def read(
         self,
-        y: Any = None,
+        y: Data = None,
         *,
-        weights: Any = None,
-        by: Any = None,
+        weights: Data = None,
+        by: Data = None,
         missing: Missing = "raise",
         size: int | None = None,
     ) -> Measurements:

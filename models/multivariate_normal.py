@@ -3,10 +3,12 @@
 Σ ~ InverseWishart(ν, Ψ),  unless it is known
 μ | Σ ~ Normal(m, Σ/κ),  or by default p(μ, Σ) ∝ |Σ|^(−(d+1)/2)
 yᵢ ~ Normal(μ, Σ)
+
+The posterior has the prior's form: see ``inference/conjugate/wishart.py``.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +16,14 @@ from conjugant.core.arguments import refuse
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, jnp, numpyro
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Levels, Missing
+from conjugant.core.types import Array, Data, Levels, Missing, Tensor
 from conjugant.models.base import Model, Program, observations
 from conjugant.models.priors import cholesky, flat
 from conjugant.models.settings import Settings
 from conjugant.reading.columns import line_up, matrix
+
+if TYPE_CHECKING:
+    from conjugant.inference.posteriors.multivariate_normal import MultivariateNormalPosterior  # noqa: F401
 
 
 class WishartPrior(NamedTuple):
@@ -31,12 +36,12 @@ class WishartPrior(NamedTuple):
 
 
 def multivariate_normal(
-    Y: Array | None,
-    weights: Array,
+    Y: Tensor | None,
+    weights: Tensor,
     d: int,
     prior: WishartPrior | None,
     power: float,
-    known: Array | None,
+    known: Tensor | None,
 ) -> None:
     if known is not None:
         factor = known
@@ -116,7 +121,7 @@ class Vectors(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MultivariateNormal(Model):
+class MultivariateNormal(Model["MultivariateNormalPosterior"]):
     """The mean ``mu`` and the covariance ``cov`` of rows of measurements.
 
     Parameters
@@ -152,9 +157,9 @@ class MultivariateNormal(Model):
 
     def read(
         self,
-        Y: Any = None,
+        Y: Data = None,
         *,
-        weights: Any = None,
+        weights: Data = None,
         missing: Missing = "raise",
         size: int | None = None,
         like: Any = None,

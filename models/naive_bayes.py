@@ -3,12 +3,15 @@
 π ~ Dirichlet(class_alpha)
 labelᵢ ~ Categorical(π)
 xᵢ ~ p(x | the parameters of class labelᵢ),  for each kind of feature as in ``features.py``
+
+Given the labels, π and each class's parameters have independent posteriors. Counts update them
+as in ``inference/conjugate/dirichlet.py``, and measurements as in ``gaussian.py`` beside it.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +19,7 @@ from conjugant.core.arguments import listing, refuse, whole
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, jnp, numpyro
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Levels, Missing
+from conjugant.core.types import Array, Data, Levels, Missing, Tensor
 from conjugant.models.base import Model, Program, observations
 from conjugant.models.features import PROGRAMS, GaussianPrior, Names, Part, Stored
 from conjugant.models.priors import NormalInverseGamma
@@ -25,12 +28,19 @@ from conjugant.reading.arrays import dense, is_sparse
 from conjugant.reading.features import COUNTED, KINDS, Block, read_blocks
 from conjugant.reading.labels import declare
 
+if TYPE_CHECKING:
+    from conjugant.inference.posteriors.naive_bayes.posterior import NaiveBayesPosterior  # noqa: F401
+
 #: Up to this many cells, a program takes a sparse matrix as dense rows, which ``loo`` needs.
 MOST_DENSE_CELLS = 2**16
 
 
 def naive_bayes(
-    labels: Array | None, weights: Array, class_alpha: Array, parts: Sequence[Part], **data: Array
+    labels: Tensor | None,
+    weights: Tensor,
+    class_alpha: Tensor,
+    parts: Sequence[Part],
+    **data: Tensor,
 ) -> None:
     pi = numpyro.sample("pi", dist.Dirichlet(class_alpha))
     with observations(weights):
@@ -51,7 +61,7 @@ class Examples(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NaiveBayes(Model):
+class NaiveBayes(Model["NaiveBayesPosterior"]):
     """Class probabilities ``pi`` (class,), and the parameters of the features in each class.
 
     Those are ``theta`` (class, feature), or ``mu`` and ``sigma2`` for Gaussian features. Where
@@ -119,10 +129,10 @@ class NaiveBayes(Model):
 
     def read(
         self,
-        X: Any = None,
-        labels: Any = None,
+        X: Data = None,
+        labels: Data = None,
         *,
-        weights: Any = None,
+        weights: Data = None,
         missing: Missing = "raise",
         size: tuple[int, int] | None = None,
         length: int = 20,

@@ -2,13 +2,16 @@
 
 table_v[u] ~ Dirichlet(α)                    for each node v and each setting u of its parents
 xᵢᵥ ~ Categorical(table_v[parents of v in row i])
+
+Each row of each table is a die, whose posterior is Dirichlet(α + counts): see
+``inference/conjugate/dirichlet.py``.
 """
 
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,13 +20,16 @@ from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, numpyro
 from conjugant.core.limits import require_room
 from conjugant.core.threads import over_rows
-from conjugant.core.types import Array, Levels, Missing
+from conjugant.core.types import Array, Data, Levels, Missing, Tensor
 from conjugant.models.base import ROW, Model, Program, observations
 from conjugant.reading import frames
 from conjugant.reading.columns import Column, line_up
 from conjugant.reading.graph import Graph, parents_first, read_graph, require_node, unused
 from conjugant.reading.labels import declare
 from conjugant.reading.states import states
+
+if TYPE_CHECKING:
+    from conjugant.inference.posteriors.network.posterior import BayesianNetworkPosterior  # noqa: F401
 
 #: Each parent is an axis of an array. Only parents with a single state can be this many.
 MOST_PARENTS = 30
@@ -38,7 +44,7 @@ class Node(NamedTuple):
     parents: tuple[int, ...]
 
 
-def network(data: Array | None, weights: Array, nodes: list[Node], alphas: list[Array]) -> None:
+def network(data: Tensor | None, weights: Tensor, nodes: list[Node], alphas: list[Tensor]) -> None:
     """``nodes`` has parents first. ``weights`` are (rows,), or (rows, nodes) to weigh each cell."""
     value = {} if data is None else dict(enumerate(data.T))
     for j, (node, alpha) in enumerate(zip(nodes, alphas, strict=True)):
@@ -59,7 +65,7 @@ class Cases(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BayesianNetwork(Model):
+class BayesianNetwork(Model["BayesianNetworkPosterior"]):
     """Discrete nodes on a fixed graph, with a Dirichlet prior on each row of each table.
 
     Each node has a site of its own name: its table, of shape (first parent, ..., last parent,
@@ -147,9 +153,9 @@ class BayesianNetwork(Model):
 
     def read(
         self,
-        data: Any = None,
+        data: Data = None,
         *,
-        weights: Any = None,
+        weights: Data = None,
         missing: Missing = "raise",
         size: int | None = None,
     ) -> Cases:

@@ -4,11 +4,14 @@
 wordᵢ ~ Categorical(θₕ)   where h is the words before it
 
 A context is padded with <s> at the start of a sentence, and a sentence ends with the outcome </s>.
+
+Each context is a die, whose posterior is Dirichlet(αₕ + counts): see
+``inference/conjugate/dirichlet.py``.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +20,7 @@ from conjugant.core.arguments import refuse, whole
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, jnp, numpyro
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Missing
+from conjugant.core.types import Array, Data, Missing, Tensor
 from conjugant.models.base import Model, Program, observations
 from conjugant.models.smoothing.prior import Smoothing
 from conjugant.reading.labels import declare
@@ -34,15 +37,18 @@ from conjugant.reading.text.tokens import (
     recode,
 )
 
+if TYPE_CHECKING:
+    from conjugant.inference.posteriors.ngram.posterior import NGramPosterior  # noqa: F401
 
-def ngram(contexts: Array, words: Array, weights: Array, alpha: Array) -> None:
+
+def ngram(contexts: Tensor, words: Tensor, weights: Tensor, alpha: Tensor) -> None:
     with numpyro.plate("context", len(alpha)):
         theta = numpyro.sample("theta", dist.Dirichlet(alpha))
     with observations(weights):
         numpyro.sample("words", dist.Categorical(jnp.asarray(theta)[contexts]), obs=words)
 
 
-def running_text(alpha: Array, order: int, size: int) -> None:
+def running_text(alpha: Tensor, order: int, size: int) -> None:
     """The same model run forwards, where each context comes from the words just drawn."""
     from numpyro.contrib.control_flow import scan
 
@@ -74,7 +80,7 @@ class Text(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NGram(Model):
+class NGram(Model["NGramPosterior"]):
     """A language model in which each word depends on the ``order − 1`` words before it.
 
     ``theta`` has a row for each context, and a column for each outcome: ``</s>``, ``<unk>``, and
@@ -124,9 +130,9 @@ class NGram(Model):
 
     def read(
         self,
-        sentences: Any = None,
+        sentences: Data = None,
         *,
-        weights: Any = None,
+        weights: Data = None,
         missing: Missing = "raise",
         size: int | None = None,
     ) -> Text:

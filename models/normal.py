@@ -3,22 +3,33 @@
 σ² ~ InverseGamma(a, b)
 μ | σ² ~ Normal(m, σ²/κ),  or by default p(μ, σ²) ∝ 1/σ²
 yᵢ ~ Normal(μ, σ²)
+
+The posterior has the prior's form, with κₙ = κ + n and mₙ = (κ m + n ȳ) / κₙ. It is that of a
+regression on the constant 1: see ``inference/conjugate/gaussian.py``.
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, jnp, numpyro
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Tensor
 from conjugant.models.base import Program, groups, observations, of_group
 from conjugant.models.measurements import MeasurementModel, Measurements
 from conjugant.models.priors import LinearPrior, Prior, flat, linear_prior
 
+if TYPE_CHECKING:
+    from conjugant.inference.posteriors.normal import NormalPosterior  # noqa: F401
+
 
 def normal(
-    y: Array | None, group: Array | None, weights: Array, prior: LinearPrior, n_groups: int | None
+    y: Tensor | None,
+    group: Tensor | None,
+    weights: Tensor,
+    prior: LinearPrior,
+    n_groups: int | None,
 ) -> None:
     with groups(n_groups):
         sigma = jnp.sqrt(prior.sample_variance())
@@ -31,7 +42,7 @@ def normal(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Normal(MeasurementModel):
+class Normal(MeasurementModel["NormalPosterior"]):
     """The mean ``mu`` and the variance ``sigma2`` of measurements.
 
     Parameters

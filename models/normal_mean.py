@@ -2,22 +2,29 @@
 
 μ ~ Normal(μ₀, σ₀²),  flat as σ₀ → ∞
 yᵢ ~ Normal(μ, σ²)
+
+Precisions add, 1/σₙ² = 1/σ₀² + n/σ², and the posterior is Normal(σₙ² (μ₀/σ₀² + n ȳ/σ²), σₙ²). That
+is a regression on the constant 1: see ``inference/conjugate/gaussian.py``.
 """
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from conjugant.core.lazy import dist, numpyro
-from conjugant.core.types import Array
+from conjugant.core.types import Tensor
 from conjugant.models.base import Program, groups, observations, of_group
 from conjugant.models.measurements import MeasurementModel, Measurements
 from conjugant.models.priors import flat
 
+if TYPE_CHECKING:
+    from conjugant.inference.posteriors.normal_mean import NormalMeanPosterior  # noqa: F401
+
 
 def normal_mean(
-    y: Array | None,
-    group: Array | None,
-    weights: Array,
+    y: Tensor | None,
+    group: Tensor | None,
+    weights: Tensor,
     sigma: float,
     prior_mean: float,
     prior_sd: float | None,
@@ -30,7 +37,7 @@ def normal_mean(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NormalMean(MeasurementModel):
+class NormalMean(MeasurementModel["NormalMeanPosterior"]):
     """The mean ``mu`` of measurements whose standard deviation ``sigma`` is known.
 
     The prior is Normal(``prior_mean``, ``prior_sd``²), and flat by default.

@@ -3,10 +3,13 @@
 σ² ~ InverseGamma(a, b),  unless it is known
 w | σ² ~ Normal(m, σ² Λ⁻¹)
 yᵢ ~ Normal(w · xᵢ, σ²)
+
+The posterior has the prior's form, with Λₙ = Λ + XᵀX and mₙ = Λₙ⁻¹ (Λ m + Xᵀy): see
+``inference/conjugate/gaussian.py``. By default the prior is flat on w, and 1/σ² on σ².
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,18 +17,21 @@ from conjugant.core.arguments import refuse
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, jnp, numpyro
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Levels, Missing
+from conjugant.core.types import Array, Data, Levels, Missing, Tensor
 from conjugant.models.base import Model, Program, observations
 from conjugant.models.priors import LinearPrior, Prior, linear_prior
 from conjugant.reading.arrays import dense
 from conjugant.reading.columns import line_up, matrix, vector
 from conjugant.reading.formula.encoding import Encoding
 
+if TYPE_CHECKING:
+    from conjugant.inference.posteriors.regression import LinearRegressionPosterior  # noqa: F401
+
 
 def linear_regression(
-    X: Array,
-    y: Array | None,
-    weights: Array,
+    X: Tensor,
+    y: Tensor | None,
+    weights: Tensor,
     intercept: bool,
     prior: LinearPrior,
     sigma: float | None,
@@ -76,7 +82,7 @@ def require_weights(p: int) -> None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearRegression(Model):
+class LinearRegression(Model["LinearRegressionPosterior"]):
     """Weights ``w``, intercept first, and a noise variance ``sigma2``.
 
     Parameters
@@ -119,10 +125,10 @@ class LinearRegression(Model):
 
     def read(
         self,
-        X: Any = None,
-        y: Any = None,
+        X: Data = None,
+        y: Data = None,
         *,
-        weights: Any = None,
+        weights: Data = None,
         missing: Missing = "raise",
         like: Any = None,
         response: bool = True,

@@ -6,6 +6,7 @@ import pytest
 
 import conjugant as cj
 from conjugant import command
+from conjugant.inference.conjugate.dirichlet import Chances
 from conjugant.inference.distributions.continuous import Beta
 from conjugant.inference.posteriors.coin import CoinPosterior
 
@@ -44,7 +45,7 @@ def test_the_seed_fixes_the_output(capsys):
 
 
 def test_a_wrong_closed_form_fails_the_command_and_is_reported(capsys, monkeypatch, tmp_path):
-    monkeypatch.setattr(CoinPosterior, "beta", Beta(562.0, 394.0))
+    monkeypatch.setattr(CoinPosterior, "prior", Chances("theta", Beta(11.0, 1.0)))
     status, out, _ = run(capsys, "coin", "--report", str(tmp_path / "out.html"))
     assert status == 1
     assert "Not in agreement: coin." in out

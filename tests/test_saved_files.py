@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import conjugant as cj
+from tests.cases import all_cases
 
 FOLDER = Path(__file__).parent / "saved" / "format-1"
 #: What each posterior's summary was when it was saved.
@@ -51,3 +52,15 @@ def test_a_format_1_text_model_merges_only_with_words_that_it_would_find():
     np.testing.assert_allclose(merged.predict_proba(["खराब"]), updated.predict_proba(["खराब"]))
     with pytest.raises(cj.DataError, match=r"'खराब'.*format 1.*update"):
         post.merge(cj.exact(post.model, ["खराब"], ["bad"]))
+
+
+@pytest.mark.parametrize("name", ["coin", "coin-counts-by-group", "regression-proper"])
+def test_a_format_1_file_is_compared_with_fits_of_its_own_data_alone(name):
+    case, old = (
+        next(c for c in all_cases() if c.name == name),
+        cj.load(FOLDER / f"{name}.conjugant"),
+    )
+    table = cj.compare({"old": old, "new": case.fit()[1], "again": old})
+    np.testing.assert_allclose(table["bayes_factor"], 1)
+    with pytest.raises(cj.DataError, match="different data"):
+        cj.compare({"old": old, "new": case.fit(seed=3)[1]})

@@ -64,7 +64,7 @@ def simulated_best(a, b, draws):
 
 def comparisons():
     post = cj.exact(cj.Coin(), [83, 309], trials=[1124, 3746], by=["A", "B"])
-    a, b = post.beta.a, post.beta.b
+    a, b = post.marginal("theta").a, post.marginal("theta").b
     first, second = stats.beta(a[0], b[0]), stats.beta(a[1], b[1])
     simulation = f"{DRAWS:,} NumPy draws"
 
@@ -133,6 +133,10 @@ def races(scale=1.0):
     yield Race(
         f"best, {groups:,} groups",
         post.best,
-        {"1,000 NumPy draws": lambda: simulated_best(post.beta.a, post.beta.b, 1000)},
+        {
+            "1,000 NumPy draws": lambda: simulated_best(
+                post.marginal("theta").a, post.marginal("theta").b, 1000
+            )
+        },
         same=lambda ours, theirs: close(ours, theirs, atol=0.06),
     )

@@ -9,13 +9,16 @@ if TYPE_CHECKING:
     import jax
     from scipy import sparse
 
+    #: A matrix that may be sparse.
+    Matrix: TypeAlias = np.ndarray | sparse.csr_array
+    #: An array inside a NumPyro program, where JAX may be tracing it.
+    Tensor: TypeAlias = np.ndarray | jax.Array
+else:  # JAX and SciPy's sparse matrices load only when they are used
+    Matrix = Tensor = np.ndarray
+
 Array: TypeAlias = np.ndarray
 #: One number, or an array of them.
 Numbers: TypeAlias = np.ndarray | float
-#: A matrix that may be sparse.
-Matrix: TypeAlias = "np.ndarray | sparse.csr_array"
-#: An array inside a NumPyro program, where JAX may be tracing it.
-Tensor: TypeAlias = "np.ndarray | jax.Array"
 #: Data as a user holds them: a number, a list, an array, a column or a frame. Readers check them.
 Data: TypeAlias = object
 #: The labels along one axis: classes, groups, column names.

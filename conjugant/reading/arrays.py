@@ -47,11 +47,6 @@ def dense(values: Matrix) -> Array:
     return values.toarray() if is_sparse(values) else values
 
 
-def some(marked: Array) -> bool:
-    """``np.any`` of booleans, at a fraction of its cost on a few."""
-    return bool(np.count_nonzero(marked) if isinstance(marked, np.ndarray) else marked)
-
-
 def is_dask(values: Data) -> bool:
     return type(values).__module__.startswith("dask")
 

@@ -138,6 +138,14 @@ def frequencies(weights: Data) -> Column:
     return vector(weights, "weights").allow(lambda w: w >= 0, "be at least 0")
 
 
+def per_row(column: Column, beside: Column | None, size: int | None) -> Column:
+    """``column``, or, if it was one bare number, that number for each row ``beside`` it."""
+    if np.ndim(column.source):  # type: ignore[arg-type]
+        return column
+    rows = (size or 1) if beside is None else len(beside)
+    return Column(column.name, np.broadcast_to(column.values, rows))
+
+
 def matrix(
     values: Data,
     name: str,

@@ -14,7 +14,7 @@ from numpyro.primitives import Message
 
 from conjugant.core.types import Array, Sites
 from conjugant.inference.checking.compiled import Closure, compile_once, tracing
-from conjugant.inference.conjugate.joint import Family
+from conjugant.inference.conjugate.family import Family
 from conjugant.inference.distributions.univariate import EPSILON
 from conjugant.models.base import ROW, Program
 

@@ -15,7 +15,7 @@ from numpyro.infer.util import constrain_fn, potential_energy, unconstrain_fn
 from conjugant.core.threads import cores
 from conjugant.core.types import Array, Sites
 from conjugant.inference.checking.compiled import compile_once
-from conjugant.inference.conjugate.joint import Family
+from conjugant.inference.conjugate.family import Family
 from conjugant.inference.statistics.moments import triangle
 from conjugant.models.base import Program
 

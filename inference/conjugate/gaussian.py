@@ -1,58 +1,97 @@
-"""The Gaussian-linear family, on triangular factors: no matrix is squared, and none is jittered."""
+"""The weights w of a line y = w · x + noise, which are learnt from rows [x y].
 
-from dataclasses import dataclass
+prior        w | σ² ~ Normal(m, σ² Λ⁻¹),    σ² ~ InverseGamma(a, b), unless it is known
+likelihood   yᵢ ~ Normal(w · xᵢ, σ²)
+posterior    Λₙ = Λ + XᵀX,  mₙ = Λₙ⁻¹ (Λ m + Xᵀy)
+             aₙ = a + n/2,  bₙ = b + (|y − X mₙ|² + (mₙ − m)ᵀ Λ (mₙ − m)) / 2
+
+A mean is the weight of the constant x = 1, and an autoregression's x are its earlier values.
+
+With Λ = UᵀU, the prior says the same as extra rows [U, U m] would, and mₙ is least squares on the
+real rows and those. So all is computed from triangular factors: no matrix is squared or jittered.
+"""
+
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
-from conjugant.core.types import Array, Sites
-from conjugant.inference.conjugate.joint import Family, total
+from conjugant.core.types import Array, Numbers, Sites
+from conjugant.inference.conjugate.family import Family, Update, total
+from conjugant.inference.conjugate.gamma import Rates
 from conjugant.inference.distributions.continuous import InverseGamma, Normal, StudentT
+from conjugant.inference.distributions.triangular import (
+    LOG_2PI,
+    apply,
+    invert_upper,
+    log_det,
+    solve_upper,
+)
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.statistics.moments import triangle
-from conjugant.models.priors import LinearPrior
 
-LOG_2PI = np.log(2 * np.pi)
-
-
-def solve_upper(R: Array, B: Array) -> Array:
-    """R⁻¹B by back substitution, for upper-triangular R (..., p, p) and B (..., p, k)."""
-    if R.ndim == B.ndim == 2:
-        return blas.dtrsm(1.0, R, B)
-    return B / R if R.shape[-1] == 1 else np.linalg.solve(R, B)
+#: The distribution of an unknown σ², or a known σ.
+Noise = InverseGamma | float
 
 
-def invert_upper(R: Array) -> Array:
-    """R⁻¹ of upper-triangular matrices (..., p, p)."""
-    if R.shape[-1] == 1:
-        return 1 / R
-    return lapack.dtrtri(R)[0] if R.ndim == 2 else np.linalg.inv(R)
+class Weights(NamedTuple):
+    """The weights given the noise, and what they leave for the noise to explain.
+
+    Attributes
+    ----------
+    mean, root
+        mₙ (..., p, q), and R (..., p, p) with RᵀR = Λₙ.
+    rows, residual
+        The number of residuals, and S (..., q, q), where SᵀS is the sum of their squares.
+    """
+
+    mean: Array
+    root: Array
+    rows: Numbers
+    residual: Array
 
 
-def log_det(R: Array) -> Array:
-    """log |det R| of triangular matrices (..., p, p)."""
-    return np.log(np.abs(R.diagonal(0, -2, -1))).sum(axis=-1)
+@quietly
+def update_weights(mean: Array, root: Array, n: Numbers, data: Array) -> Weights:
+    """The Gaussian update, for p weights and q responses.
 
+    The prior is m = ``mean`` (..., p, q) and U = ``root`` (..., k, p). With k < p it is flat in
+    the directions that U leaves out. ``data`` is a triangular factor of the n rows [X Y].
 
-def apply(matrix: Array, vectors: Array) -> Array:
-    """Matrices (..., p, p) times vectors (draws..., ..., p)."""
-    if matrix.ndim == 2:
-        return vectors @ matrix.T
-    return np.einsum("...ij,...j->...i", matrix, vectors)
-
-
-def with_prior(data: Array, root: Array, mean: Array) -> Array:
-    """The factor of [X Y] with the prior as extra rows: [U, U m], for m of shape (..., p, q)."""
-    if not root.shape[-2]:
-        return data
+        [X   Y ]       [R  r]        mₙ = R⁻¹ r
+        [U  U m]  =  Q [0  S]        and there are n + k − p residuals
+    """
+    k, p = root.shape[-2:]
     target = root @ mean
-    root = np.broadcast_to(root, target.shape[:-1] + root.shape[-1:])
-    return triangle(data, np.concatenate([root, target], axis=-1))
+    prior_rows = np.concatenate([np.broadcast_to(root, (*target.shape[:-1], p)), target], axis=-1)
+    T = triangle(data, prior_rows) if k else data
+    R, r, S = T[..., :p, :p], T[..., :p, p:], T[..., p:, p:]
+    return Weights(solve_upper(R, r), R, n + k - p, S)
 
 
-def with_noise(noise: InverseGamma | float, location: Array, spread: Array) -> Distribution:
+def log_shrinkage(before: Array, after: Array) -> Array:
+    """log |U| / |R|: the factor of the evidence that each response's weights bring."""
+    k, p = before.shape[-2:]
+    square = before if k == p else np.linalg.qr(before.mT, mode="r")
+    return log_det(square) - log_det(after)
+
+
+def update_noise(noise: Noise, rows: Numbers, squares: Numbers) -> tuple[Noise, Array]:
+    """The noise after ``rows`` residuals whose squares sum to ``squares``, and their log evidence.
+
+    Their likelihood is (2π σ²)^(−rows/2) exp(−squares / 2σ²), so that
+
+        aₙ = a + rows / 2,  bₙ = b + squares / 2
+    """
+    if not isinstance(noise, InverseGamma):
+        return noise, -rows * (LOG_2PI / 2 + np.log(noise)) - squares / noise**2 / 2
+    update = Rates("sigma2", noise).update(rows / 2, squares / 2)
+    posterior = update.posterior.distribution
+    return InverseGamma(posterior.a, posterior.b), update.log_evidence - rows * LOG_2PI / 2
+
+
+def with_noise(noise: Noise, location: Numbers, spread: Numbers) -> Distribution:
     """The distribution of location + σ · spread · Normal(0, 1), with σ integrated out."""
     if not isinstance(noise, InverseGamma):
         return Normal(location, noise * spread)
@@ -69,7 +108,8 @@ class GaussianLinear(Family):
     Attributes
     ----------
     location, root
-        Shapes (..., p) and (..., p, p): independent copies along the leading axes.
+        Shapes (..., p) and (..., p, p): independent copies along the leading axes. The root is
+        triangular. That of an improper prior has fewer than p rows.
     noise
         The distribution of σ², of shape (...), or the known σ.
     site, variance_site
@@ -80,50 +120,34 @@ class GaussianLinear(Family):
 
     location: Array
     root: Array
-    noise: InverseGamma | float
+    noise: Noise
     site: str = "w"
     variance_site: str = "sigma2"
     scalar: bool = False
 
-    @classmethod
-    def update(
-        cls, prior: LinearPrior, T: Array, n: Array, sigma: float | None, **names: str | bool
-    ) -> Self:
-        """The posterior, from the factor T of the n rows [X y] stacked on the prior's k [U, U m].
+    @property
+    def improper(self) -> tuple[str, ...]:
+        k, p = self.root.shape[-2:]
+        flat = (self.site,) if k < p else ()
+        if isinstance(self.noise, InverseGamma):
+            return flat + Rates(self.variance_site, self.noise).improper
+        return flat
 
-        T = [R  r]      location = R⁻¹ r
-            [0  s]      aₙ = a + (n + k − p) / 2
-                        bₙ = b + s² / 2
+    def update(self, n: Numbers, data: Array) -> Update[Self]:
+        """The posterior after n rows [X y], of which ``data`` is a triangular factor.
+
+        evidence = |U| / |R| · the evidence of the residuals
         """
-        k, p = prior.root.shape[-2:]
-        R, r, s = T[..., :p, :p], T[..., :p, p:], T[..., p, p]
-        location = solve_upper(R, r)[..., 0]
-        a = prior.shape + (n + k - p) / 2
-        b = (0 if prior.scale is None else prior.scale) + s**2 / 2
-        noise = InverseGamma(a, b) if sigma is None else sigma
-        return cls(location, R, noise, **names)  # type: ignore[arg-type]
-
-    def log_marginal(self, prior: LinearPrior, T: Array, n: Array) -> Array:
-        """log p(y), (...), for the arguments that :meth:`update` made this posterior from.
-
-        p(y) = (2π)^(−(n + k − p)/2) · |U| / |R| · Γ(aₙ) bₙ^(−aₙ) / (Γ(a) b^(−a))
-
-        An improper factor of the prior has no constant to divide by.
-        """
-        k, p = prior.root.shape[-2:]
-        rows = n + k - p
-        volume = log_det(np.linalg.qr(np.swapaxes(prior.root, -1, -2), mode="r")) if k else 0.0
-        value = volume - log_det(self.root) - rows / 2 * LOG_2PI
-        if not isinstance(self.noise, InverseGamma):
-            return value - rows * np.log(self.noise) - (T[..., p, p] / self.noise) ** 2 / 2
-        if prior.scale is not None:
-            value = value - InverseGamma(prior.shape, prior.scale).log_normaliser()
-        return value + self.noise.log_normaliser()
+        w = update_weights(self.location[..., None], self.root, n, data)
+        noise, log_evidence = update_noise(self.noise, w.rows, w.residual[..., 0, 0] ** 2)
+        posterior = replace(self, location=w.mean[..., 0], root=w.root, noise=noise)
+        return Update(posterior, lambda: log_shrinkage(self.root, w.root) + log_evidence)
 
     @cached_property
     def inverse_root(self) -> Array:
         """R⁻¹, a factor of the covariance of w / σ."""
-        return invert_upper(self.root)
+        lower = not np.triu(self.root, 1).any()  # as a prior's is
+        return invert_upper(self.root.mT).mT if lower else invert_upper(self.root)
 
     def marginals(self) -> dict[str, Distribution]:
         return dict(self._marginals)
@@ -132,8 +156,9 @@ class GaussianLinear(Family):
     def _marginals(self) -> dict[str, Distribution]:
         spread = np.hypot.reduce(self.inverse_root, axis=-1, initial=0)
         w = with_noise(self.noise, self._outward(self.location), self._outward(spread))
-        known = not isinstance(self.noise, InverseGamma)
-        return {self.site: w} if known else {self.site: w, self.variance_site: self.noise}  # type: ignore[dict-item]
+        if isinstance(self.noise, InverseGamma):
+            return {self.site: w, self.variance_site: self.noise}
+        return {self.site: w}
 
     def mode(self) -> Sites:
         mode = {self.site: self._outward(self.location.copy())}

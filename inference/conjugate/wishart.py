@@ -1,6 +1,15 @@
-"""The Normal-inverse-Wishart family, on a triangular factor of its scale matrix."""
+"""The mean μ and the covariance Σ of rows with d entries, from n rows of mean ȳ and scatter S.
 
-from dataclasses import dataclass
+prior        Σ ~ InverseWishart(ν, Ψ),    μ | Σ ~ Normal(m, Σ/κ)
+likelihood   yᵢ ~ Normal(μ, Σ)
+posterior    κₙ = κ + n,  mₙ = (κ m + n ȳ) / κₙ
+             νₙ = ν + n,  Ψₙ = Ψ + S + (κ n / κₙ)(ȳ − m)(ȳ − m)ᵀ
+
+This is the update of ``gaussian.py`` for one weight and d responses, with Σ in the place of σ².
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -8,8 +17,8 @@ import numpy as np
 from scipy import special
 
 from conjugant.core.types import Array, Sites
-from conjugant.inference.conjugate.gaussian import LOG_2PI, log_det
-from conjugant.inference.conjugate.joint import Family
+from conjugant.inference.conjugate.family import Family, Update
+from conjugant.inference.conjugate.gaussian import log_shrinkage, update_weights
 from conjugant.inference.distributions.continuous import InverseGamma, StudentT
 from conjugant.inference.distributions.covariance import (
     InverseWishartEntries,
@@ -18,23 +27,34 @@ from conjugant.inference.distributions.covariance import (
     solve_lower,
     square,
 )
+from conjugant.inference.distributions.special import log_rising
+from conjugant.inference.distributions.triangular import LOG_2PI, invert_upper, log_det
 from conjugant.inference.distributions.univariate import Distribution, quietly
-from conjugant.inference.statistics.moments import Moments
-from conjugant.models.multivariate_normal import WishartPrior
+from conjugant.inference.statistics.moments import triangle
 
 
-def pooled(prior: WishartPrior | None, moments: Moments) -> Moments:
-    """κₙ, mₙ and the root of Ψₙ: the prior counts as κ more rows with mean m and scatter Ψ."""
-    if prior is None:
-        return moments
-    return Moments(np.float64(prior.precision), prior.mean, prior.root).merge(moments)
+def update_covariance(
+    df: float, root: Array, rows: float, residual: Array
+) -> tuple[float, Array, Callable[[], float]]:
+    """νₙ, the root of Ψₙ and the log evidence, after ``rows`` residuals whose scatter is SᵀS.
 
+        νₙ = ν + rows,  Ψₙ = Ψ + SᵀS
+        evidence = π^(−rows · d/2) · Γ_d(νₙ/2) / Γ_d(ν/2) · |Ψ|^(ν/2) / |Ψₙ|^(νₙ/2)
 
-def _log_normaliser(precision: float, df: float, root: Array) -> float:
-    """log of (2π/κ)^(d/2) · 2^(νd/2) Γ_d(ν/2) / |Ψ|^(ν/2)."""
-    d = len(root)
-    gaussian = d / 2 * (LOG_2PI - np.log(precision))
-    return gaussian + df * d / 2 * np.log(2) + special.multigammaln(df / 2, d) - df * log_det(root)
+    A prior whose Ψ is 0 is improper, and has no constant.
+    """
+    d, df_n, root_n = len(root), df + rows, triangle(root, residual)
+
+    def log_evidence() -> float:
+        value = -rows * (d / 2 * np.log(np.pi) + log_det(root_n))
+        if not root.any():
+            constant = df * (d / 2 * np.log(2) - log_det(root_n))
+            return value + constant + special.multigammaln(df_n / 2, d)
+        growth = np.linalg.svdvals(residual @ invert_upper(root)) ** 2  # |Ψₙ| / |Ψ| = ∏ (1 + these)
+        gammas = log_rising(bartlett_shapes(df, d), rows / 2)
+        return value + gammas.sum() - df / 2 * np.log1p(growth).sum()
+
+    return df_n, root_n, log_evidence
 
 
 def _factors(cov: Array) -> tuple[Array, Array]:
@@ -73,27 +93,20 @@ class GaussianWishart(Family):
     site: str = "mu"
     covariance_site: str = "cov"
 
-    @classmethod
-    def update(cls, prior: WishartPrior | None, moments: Moments, **names: str) -> Self:
-        """The posterior, from n rows with mean ȳ and scatter S.
+    @property
+    def improper(self) -> tuple[str, ...]:
+        """The reference prior is the limit κ = 0, ν = 0, Ψ = 0."""
+        return () if self.precision else (self.site, self.covariance_site)
 
-        κₙ = κ + n,  mₙ = (κ m + n ȳ) / κₙ
-        νₙ = ν + n,  Ψₙ = Ψ + S + (κ n / κₙ)(ȳ − m)(ȳ − m)ᵀ
-
-        The reference prior, None, is the limit κ = 0, ν = −1, Ψ = 0.
-        """
-        both = pooled(prior, moments)
-        df = (-1 if prior is None else prior.df) + moments.n
-        return cls(both.mean, both.n, df, both.root, **names)
-
-    def log_marginal(self, prior: WishartPrior | None, n: float) -> float:
-        """log p(Y), for the prior and the n rows that :meth:`update` made this posterior from.
-
-        It is (2π)^(−nd/2) times the ratio of the normalisers. The reference prior has none.
-        """
-        before = 0.0 if prior is None else _log_normaliser(prior.precision, prior.df, prior.root)
-        after = _log_normaliser(self.precision, self.df, self.root)
-        return after - before - n * len(self.root) / 2 * LOG_2PI
+    def update(self, n: float, data: Array) -> Update[Self]:
+        """The posterior after n rows [1 Y], of which ``data`` is a triangular factor."""
+        U = np.full((1 if self.precision else 0, 1), np.sqrt(self.precision))
+        mu = update_weights(self.location[None], U, n, data)
+        df, root, log_evidence = update_covariance(self.df, self.root, float(mu.rows), mu.residual)
+        posterior = replace(
+            self, location=mu.mean[0], precision=self.precision + n, df=df, root=root
+        )
+        return Update(posterior, lambda: len(root) * log_shrinkage(U, mu.root) + log_evidence())
 
     @cached_property
     def factor(self) -> Array:
@@ -109,6 +122,12 @@ class GaussianWishart(Family):
     def marginal_df(self) -> float:
         """ν − d + 1, the degrees of freedom of μ and of each variance."""
         return self.df - len(self.root) + 1
+
+    def log_normaliser(self) -> float:
+        """log of (2π/κ)^(d/2) · 2^(νd/2) Γ_d(ν/2) / |Ψ|^(ν/2)."""
+        d, df = len(self.root), self.df
+        wishart = df * d / 2 * np.log(2) + special.multigammaln(df / 2, d) - df * log_det(self.root)
+        return d / 2 * (LOG_2PI - np.log(self.precision)) + wishart
 
     def marginals(self) -> dict[str, Distribution]:
         spread = np.hypot.reduce(self.factor, axis=1) / np.sqrt(self.precision * self.marginal_df)
@@ -127,7 +146,7 @@ class GaussianWishart(Family):
         C, valid = _factors(values[self.covariance_site])
         squares = (self._standardise(values[self.site], C) ** 2).sum(axis=(-1, -2))
         kernel = -(self.df + len(self.root) + 2) * log_det(C) - squares / 2
-        density = kernel - _log_normaliser(self.precision, self.df, self.root)
+        density = kernel - self.log_normaliser()
         return np.where(valid, density, -np.inf)
 
     @quietly

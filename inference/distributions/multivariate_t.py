@@ -11,9 +11,9 @@ from conjugant.core.errors import DataError
 from conjugant.core.lazy import pd
 from conjugant.core.threads import over_blocks
 from conjugant.core.types import Array, Data, Levels, Numbers
-from conjugant.inference.conjugate.gaussian import LOG_2PI, invert_upper, log_det
 from conjugant.inference.distributions.continuous import Normal, StudentT
 from conjugant.inference.distributions.special import log_rising
+from conjugant.inference.distributions.triangular import LOG_2PI, invert_upper, log_det
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.reading.arrays import all_finite, dense
 from conjugant.reading.columns import matrix

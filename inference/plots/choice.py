@@ -10,6 +10,7 @@ from scipy import special
 from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError
 from conjugant.core.types import Array, Sites
+from conjugant.inference.checking.pseudo_rows import surrogate
 from conjugant.inference.distributions.univariate import quietly
 from conjugant.inference.labelling import Labelled
 
@@ -46,12 +47,9 @@ def within_reach(posterior: "Posterior", parameters: Any = None) -> tuple[Labell
             size = sum(math.prod(map(len, axes.values())) for axes in posterior.axes.values())
         except DataError:  # there is no room even for the labels
             size = MOST_SEARCHED + 1
-        if size > MOST_SEARCHED:
-            _, part, coverage = posterior.surrogate(200, np.random.default_rng(0))
-            return (
-                part,
-                coverage and f"The posterior is too large to search. Shown is a part: {coverage}.",
-            )
+        if size > MOST_SEARCHED and (part := surrogate(posterior, 200, np.random.default_rng(0))):
+            note = f"The posterior is too large to search. Shown is a part: {part.coverage}."
+            return part.target, note if part.coverage else ""
     return posterior.labelled, ""
 
 

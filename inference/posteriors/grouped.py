@@ -1,24 +1,26 @@
 """What the posteriors that take ``by=`` share: one independent posterior for each group."""
 
-from abc import abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from conjugant.core.arguments import listing, refuse
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import pd
-from conjugant.core.types import Array, Levels
+from conjugant.core.types import Array, Data, Levels
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.groups.best import compete
 from conjugant.inference.groups.contrast import Lift, difference
-from conjugant.inference.posterior import Posterior, Surrogate, representative
+from conjugant.inference.posterior import F, Posterior
+from conjugant.inference.statistics import GroupedStatistics
 from conjugant.reading.arrays import floats
+from conjugant.reading.columns import Column
+from conjugant.reading.frames import require_aligned
 
 
-def one_number(value: Any, name: str) -> float:
+def one_number(value: Data, name: str) -> float:
     number = floats(value, name)
     if number.ndim or np.isnan(number):
         raise refuse(name, (), value, "be one number")
@@ -26,57 +28,56 @@ def one_number(value: Any, name: str) -> float:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GroupedPosterior(Posterior):
+class GroupedPosterior(Posterior[F]):
     """With groups, every site has a first axis named ``group``.
 
     The comparisons concern the first site: a coin's ``theta``, or a Normal's ``mu``.
     """
 
+    stats: GroupedStatistics
+
     @property
-    @abstractmethod
     def groups(self) -> Levels | None:
         """The labels of ``by=``, or None."""
+        return self.stats.groups
 
     @property
-    @abstractmethod
     def sizes(self) -> Array:
         """The number of observations, of shape () or (groups,)."""
+        return np.array(self.stats.n)[()]
 
-    @abstractmethod
     def of_groups(self, chosen: Array) -> Self:
         """The posterior of the groups at the positions ``chosen``."""
-
-    @abstractmethod
-    def pseudo_rows(self) -> Any:
-        """A few weighted rows for each group, with the statistics of the real ones."""
+        return replace(self, stats=self.stats.of_groups(chosen))
 
     @property
-    def n(self) -> float:
-        return float(np.sum(self.sizes))
-
-    @property
-    def group_axis(self) -> dict[str, Sequence[Any]]:
+    def group_axis(self) -> dict[str, Sequence[Hashable]]:
         return {} if self.groups is None else {"group": self.groups}
 
-    def group_codes(self, each: int) -> Array | None:
-        """The group of each pseudo-row, where a group has ``each`` in a row."""
-        return None if self.groups is None else np.repeat(np.arange(len(self.groups)), each)
+    def where(self, marked: Array) -> str:
+        """For a message, the first group that is ``marked``."""
+        return "" if self.groups is None else f" in group {self.groups[int(np.argmax(marked))]!r}"
 
-    def surrogate(self, most: int, rng: np.random.Generator) -> Surrogate:
-        part, coverage = self, ""
-        if self.groups is not None and (size := self.labelled.size) > most:
-            chosen = representative(self.sizes, most * len(self.groups) // size, rng)
-            part = self.of_groups(chosen)
-            coverage = (
-                f"{len(chosen):,} of {len(self.groups):,} groups, with the smallest and largest"
+    def for_each_group(self, column: Column) -> Array:
+        """An argument of ``predict``: one number, or one for each group."""
+        if (absent := column.absent()) is not None:
+            column.refuse_first(absent, "not be missing")
+        values = np.asarray(column.values, dtype=float)
+        if not np.ndim(column.source):  # type: ignore[arg-type]
+            return values[0]
+        if self.groups is not None and len(values) not in (1, len(self.groups)):
+            raise DataError(
+                f"{column.name} has {len(values)} values: it must have one, or one for each of "
+                f"the {len(self.groups)} groups."
             )
-        return Surrogate(self.model.program(part.pseudo_rows()), part.labelled, coverage)
+        require_aligned(column.source, self.groups, column.name)
+        return values
 
     def parameter(self) -> Distribution:
         """The marginal of the parameter that is compared: one number for each group."""
         return self.marginal(next(iter(self.axes)))
 
-    def by_group(self, values: Array) -> Any:
+    def by_group(self, values: Array) -> "float | pd.Series":
         """A Series over the groups or, without groups, the one value."""
         return np.float64(values) if self.groups is None else pd.Series(values, self._index())
 
@@ -115,7 +116,7 @@ class GroupedPosterior(Posterior):
         """The posterior of θ[group] / θ[baseline] − 1, so that 0.05 is a gain of 5%."""
         return Lift(*self._pair(group, baseline))
 
-    def probability(self, *, above: float = -np.inf, below: float = np.inf) -> Any:
+    def probability(self, *, above: float = -np.inf, below: float = np.inf) -> "float | pd.Series":
         """P(``above`` < θ < ``below``), accurate far in a tail. With groups, a Series."""
         low, high = one_number(above, "above"), one_number(below, "below")
         if low > high:
@@ -126,16 +127,24 @@ class GroupedPosterior(Posterior):
             np.where(upper < lower, upper - theta.sf(high), lower - theta.cdf(low))
         )
 
-    def log_bayes_factor(self, null: Any) -> Any:
-        """The log of :meth:`bayes_factor`: the prior's density over the posterior's at ``null``."""
+    def log_bayes_factor(self, null: Data) -> "float | pd.Series":
+        """The log of :meth:`bayes_factor`."""
         self.require_proper_prior()
         if np.isinf(value := one_number(null, "null")):
             raise refuse("null", (), null, "be finite")
-        prior = self.prior_marginals()[next(iter(self.axes))]
-        return self.by_group(prior.log_prob(value) - self.parameter().log_prob(value))
+        return self.by_group(self._log_bayes_factor(value))
+
+    def _log_bayes_factor(self, null: float) -> Array:
+        """Savage and Dickey's ratio: the prior's density over the posterior's, at ``null``."""
+        prior, theta = self.prior_marginals()[next(iter(self.axes))], self.parameter()
+        if not theta.support[0] < null < theta.support[1]:
+            raise refuse(
+                "null", (), null, "lie strictly between {:g} and {:g}".format(*theta.support)
+            )
+        return prior.log_prob(null) - theta.log_prob(null)
 
     @quietly
-    def bayes_factor(self, null: Any) -> Any:
+    def bayes_factor(self, null: Data) -> "float | pd.Series":
         """p(data) / p(data | θ = ``null``): above 1, the data speak against that point value.
 
         It needs a proper prior. With groups, it is a Series.

@@ -1,24 +1,24 @@
 """What the posteriors of single measurements share: each is a regression on a constant."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
-from conjugant.core.types import Array, Levels, Sites
-from conjugant.inference.conjugate.gaussian import with_noise
+from conjugant.core.types import Sites
+from conjugant.inference.conjugate.gaussian import GaussianLinear, with_noise
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.labelling import Axes
-from conjugant.inference.posterior import observed
 from conjugant.inference.posteriors.grouped import GroupedPosterior
 from conjugant.inference.posteriors.linear import LinearPosterior
 from conjugant.inference.statistics.moments import Moments
 from conjugant.inference.statistics.scan import scan
+from conjugant.models.base import observed
 from conjugant.models.measurements import MeasurementModel, Measurements
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MeasurementPosterior(LinearPosterior, GroupedPosterior):
+class MeasurementPosterior(GroupedPosterior[GaussianLinear], LinearPosterior):
     stats: Moments
 
     site: ClassVar[str] = "mu"
@@ -26,9 +26,11 @@ class MeasurementPosterior(LinearPosterior, GroupedPosterior):
     @classmethod
     def statistics(cls, model: MeasurementModel, rows: Measurements) -> Moments:
         y = observed(rows.y, rows.weights, "y")
-        if rows.groups is None:
-            return scan([y[:, None]], rows.weights)
-        return Moments.by_group(y, rows.weights, rows.group, rows.groups)
+        if rows.group is None or rows.groups is None:
+            moments = scan([y[:, None]], rows.weights)
+        else:
+            moments = Moments.by_group(y, rows.weights, rows.group, rows.groups)
+        return moments.with_cubes(y, rows.weights)
 
     @quietly
     def mle(self) -> Sites:
@@ -41,25 +43,9 @@ class MeasurementPosterior(LinearPosterior, GroupedPosterior):
         mean, spread = self.family.location[..., 0], self.family.inverse_root[..., 0, 0]
         return replace(with_noise(self.family.noise, mean, np.hypot(1, spread)), labels=self.groups)
 
-    @property
-    def moments(self) -> Moments:
-        return self.stats
+    def moments_of(self, stats: Moments) -> Moments:
+        return stats
 
     @property
     def axes(self) -> Axes:
         return self.with_variance({"mu": self.group_axis}, self.group_axis)
-
-    @property
-    def groups(self) -> Levels | None:
-        return self.stats.groups
-
-    @property
-    def sizes(self) -> Array:
-        return self.stats.n
-
-    def of_groups(self, chosen: Array) -> Self:
-        return replace(self, stats=self.stats.of_groups(chosen))
-
-    def pseudo_rows(self) -> Measurements:
-        y, weights = self.stats.pseudo_rows()
-        return Measurements(y.reshape(-1), weights.reshape(-1), self.group_codes(2), self.groups)

@@ -21,5 +21,5 @@ class NormalPosterior(MeasurementPosterior):
     model: Normal
 
     @cached_property
-    def prior(self) -> LinearPrior:
+    def linear_prior(self) -> LinearPrior:
         return self.model.settled()

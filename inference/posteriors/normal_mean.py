@@ -24,7 +24,7 @@ class NormalMeanPosterior(MeasurementPosterior):
     remedy: ClassVar[str] = "a finite prior_sd"
 
     @cached_property
-    def prior(self) -> LinearPrior:
+    def linear_prior(self) -> LinearPrior:
         ratio = self.model.sigma / self.model.prior_sd
         root = np.full((1 if ratio else 0, 1), ratio)
         return LinearPrior(root, np.array([self.model.prior_mean]), 0.0, None)

@@ -4,22 +4,26 @@
 w | σ², y ~ Normal(mₙ, σ² Λₙ⁻¹)
 σ² | y ~ InverseGamma(a + n/2, b + (|y − X mₙ|² + (mₙ − m)ᵀ Λ (mₙ − m)) / 2)
 
-``families/gaussian.py`` computes these from a triangular factor.
+``inference/conjugate/gaussian.py`` computes these from a triangular factor.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Self
 
+import numpy as np
+
+from conjugant.core.types import Data
 from conjugant.inference.distributions.univariate import Distribution
-from conjugant.inference.posterior import observed
-from conjugant.inference.posteriors.linear import DesignPosterior
+from conjugant.inference.posteriors.design import DesignPosterior
 from conjugant.inference.statistics.moments import Moments
 from conjugant.inference.statistics.named import NamedMoments
 from conjugant.inference.statistics.scan import scan
+from conjugant.inference.statistics.signature import Signature
+from conjugant.models.base import observed
 from conjugant.models.regression import Design, LinearRegression
 from conjugant.reading.formula.encoding import Encoding
-from conjugant.reading.frames import row_labels
+from conjugant.reading.frames import as_frame, column_of, row_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,44 +37,64 @@ class RegressionStatistics(NamedMoments):
             self.encoding.require_same(other.encoding)
         return super().merge(other)
 
+    def signature(self) -> Signature:
+        return self.moments.signature()
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearRegressionPosterior(DesignPosterior):
     model: LinearRegression
     stats: RegressionStatistics
 
-    has_columns: ClassVar[bool] = True
-
     @classmethod
     def statistics(cls, model: LinearRegression, rows: Design) -> RegressionStatistics:
         response = "y" if model.formula is None else f"The response's column in {model.formula!r}"
-        moments = scan([rows.X, observed(rows.y, rows.weights, response)[:, None]], rows.weights)
+        y = observed(rows.y, rows.weights, response)
+        moments = scan([rows.X, y[:, None]], rows.weights).with_cubes(y, rows.weights)
         return RegressionStatistics(moments, rows.X.shape[1], rows.names, rows.encoding)
 
-    def predict(self, X: Any, *, noise: bool = True) -> Distribution:
-        """The response at each row of ``X``, or with ``noise=False`` the regression line there."""
-        rows = self.read(X, response=False).X
-        predictive, labels = self.predictive(rows, noise), row_labels(X, rows.shape[0])
-        return predictive if labels is None else replace(predictive, labels=labels)
+    def moments_of(self, stats: RegressionStatistics) -> Moments:
+        return stats.moments
 
-    def statistics_of(self, *data: Any, held_out: bool = False, **options: Any) -> Any:
-        """Rows that join the fit would move a learnt centre or knot, which ``merge`` then sees."""
-        like = self.stats
-        if like.encoding and not held_out:
-            like = replace(like, encoding=like.encoding.only_levels())
-        return self.reduce(self.model, data, options | {"like": like})
+    @property
+    def columns(self) -> Sequence[Hashable]:
+        return self.stats.names or [f"x{j}" for j in range(self.stats.width)]
 
-    def score(self, *data: Any, **options: Any) -> float:
-        """The joint log density of held-out responses, given their inputs and the fitted data."""
-        return super().score(*data, held_out=True, **options)
-
-    def design_of(self, *data: Any, **options: Any) -> Design:
+    def design_of(self, *data: Data, **options: Data) -> Design:
         return self.read(*data, **options)
 
-    @property
-    def moments(self) -> Moments:
-        return self.stats.moments
+    def predict(self, X: Data, *, noise: bool = True) -> Distribution:
+        """The response at each row of ``X``, or with ``noise=False`` the regression line there."""
+        rows = self.read(X, response=False).X
+        predictive = self.predictive(rows, noise, lambda row: self._describe(X, row))
+        return replace(predictive, labels=row_labels(X, rows.shape[0]))
 
-    @property
-    def columns(self) -> Sequence[Any]:
-        return self.stats.names or [f"x{j}" for j in range(self.stats.width)]
+    def _describe(self, X: Data, row: int) -> str:
+        """A row for a message, with the values of the formula's variables."""
+        terms = self.stats.encoding.terms if self.stats.encoding else ()
+        if not terms or (frame := as_frame(X, "X")) is None:
+            return f"row {row}"
+        used = {name for term in terms for name in term.variables}
+        cells = [f"{k} = {column_of(frame, k)[row]!r}" for k in frame.columns if str(k) in used]
+        return f"row {row} ({', '.join(cells[:8])})"
+
+    def statistics_of(self, /, *data: Data, **options: Data) -> RegressionStatistics:
+        """Rows that join the fit would move a learnt centre or knot, which ``merge`` then sees."""
+        like = self.stats
+        if like.encoding:
+            like = replace(like, encoding=like.encoding.only_levels())
+        return self.statistics(self.model, self.model.read(*data, **options, like=like))  # type: ignore[arg-type]
+
+    def _held_out(self, /, *data: Data, **options: Data) -> RegressionStatistics:
+        """Held-out rows keep the fit's own centres and knots."""
+        return self.stats.blank().merge(self.statistics(self.model, self.read(*data, **options)))
+
+    def signature(self) -> Signature:
+        if self.model.formula is None:
+            return self.stats.signature()
+        root = self.moments.root
+        size = np.hypot.reduce(root, initial=0)
+        unit = root / np.where(size > 0, size, 1)
+        correlations = dict(zip(self.columns, np.abs(unit[:, -1] @ unit[:, :-1]), strict=True))
+        response = self.model.formula.partition("~")[0].strip()
+        return replace(self.stats.signature(), response=response, correlations=correlations)

@@ -96,7 +96,7 @@ def _add_prior(site: Site, terms: LogDensity) -> None:
         site.require(values[0] > d - 1, values[0], "concentration", f"exceed {d - 1}")
         rows = np.column_stack([np.zeros(d), root])
         terms.scatters.append(Scatter(site.name, site.name, None, df + d + 1, rows))
-        terms.add_constant(-Covariance.of(site.name, df, root).joint.log_marginal(None, 0))
+        terms.add_constant(-Covariance.of(site.name, df, root).joint.log_normaliser())
     else:
         a, b = (np.broadcast_to(x, columns.size) for x in rule.convert(*values))
         terms.add(np.ravel(columns), a, b)

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from conjugant.core.types import Array, Numbers, Sites
-from conjugant.inference.conjugate.gaussian import LOG_2PI
-from conjugant.inference.conjugate.joint import Elementwise, Family, Independent
+from conjugant.inference.conjugate.family import Elementwise, Family, Independent
 from conjugant.inference.conjugate.wishart import GaussianWishart
 from conjugant.inference.distributions.continuous import InverseGamma, Normal, StudentT
 from conjugant.inference.distributions.gamma import Gamma
+from conjugant.inference.distributions.triangular import LOG_2PI
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.programs.sparse_qr import SparseQR
 
@@ -66,7 +66,7 @@ class GaussianNetwork(Family):
 
     @cached_property
     def _noise(self) -> Family:
-        return Independent(*(Elementwise(site, d) for site, d in self.noises.items()))
+        return Independent(tuple(Elementwise(site, d) for site, d in self.noises.items()))
 
     def _per_entry(self, values: list[Numbers], known: float) -> Array:
         return np.concatenate([*map(np.ravel, values), [known]])[self.noise_of]
@@ -180,12 +180,11 @@ class Covariance(Family):
         return self.joint.violation(draws)
 
 
+@dataclass(frozen=True, eq=False)
 class InOrder(Independent):
     """A product of families whose sites come in the program's order."""
 
-    def __init__(self, sites: list[str], *parts: Family) -> None:
-        super().__init__(*parts)
-        self.sites = sites
+    sites: list[str]
 
     def _ordered(self, values: dict[str, T]) -> dict[str, T]:
         return {site: values[site] for site in self.sites}

@@ -11,8 +11,8 @@ from scipy import sparse
 from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError
 from conjugant.core.types import Array
-from conjugant.inference.conjugate.gaussian import LOG_2PI, log_det
 from conjugant.inference.distributions.covariance import solve_lower
+from conjugant.inference.distributions.triangular import LOG_2PI, log_det
 from conjugant.inference.programs.algebra import multiple_of, uniform
 from conjugant.inference.programs.forms import (
     Affine,

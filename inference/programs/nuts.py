@@ -21,7 +21,7 @@ from conjugant.core.errors import DataError
 from conjugant.core.lazy import arviz
 from conjugant.core.limits import require_room
 from conjugant.core.types import Seed, Sites, Tensor
-from conjugant.inference.checking.check import MOST_KEPT_ROWS
+from conjugant.inference.check import MOST_KEPT_ROWS
 from conjugant.inference.labelling import Axes, tree_names
 from conjugant.inference.programs.calls import Call
 from conjugant.inference.programs.gibbs import discrete_ranges, gibbs_step

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -12,10 +11,10 @@ from conjugant.core.errors import DataError
 from conjugant.core.limits import require_room
 from conjugant.core.signatures import refuses_shared_keywords
 from conjugant.core.types import Data, Seed, Sites
-from conjugant.inference.conjugate.joint import Family
+from conjugant.inference.conjugate.family import Family, Update
 from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.labelling import Axes
-from conjugant.inference.posterior import Posterior, Surrogate
+from conjugant.inference.posterior import Posterior
 from conjugant.inference.programs import guards, predictive
 from conjugant.inference.programs.batches import Batches
 from conjugant.inference.programs.calls import Call
@@ -23,6 +22,7 @@ from conjugant.inference.programs.explanation import explain
 from conjugant.inference.programs.solution import maximum_likelihood, solve
 from conjugant.inference.programs.survey import Outline, bind
 from conjugant.inference.statistics.moments import Moments
+from conjugant.inference.statistics.signature import Signature
 from conjugant.models.base import Model, Program
 
 #: The check whitens all the latents together, with a dense matrix, so it takes at most this many.
@@ -52,7 +52,7 @@ class Function(Model):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FunctionPosterior(Posterior):
+class FunctionPosterior(Posterior[Family]):
     """The posterior of a user's function, under the function's own site names.
 
     Unlike a built-in model's, it keeps a copy of the data, since NUTS checks the function itself.
@@ -71,23 +71,26 @@ class FunctionPosterior(Posterior):
         return sum(batch.n for batch in self.stats.batches)
 
     @property
-    def family(self) -> Family:
-        return self.stats.solution.family
+    def prior(self) -> Family:
+        return solve(self.stats.layout, self.stats.prior).family
+
+    def condition(self, prior: Family, stats: Batches) -> Update[Family]:
+        """The batches hold the function's own prior already."""
+        return Update(stats.solution.family, lambda: stats.solution.log_integral)
 
     @property
     def axes(self) -> Axes:
         return self.stats.axes
 
-    def log_marginal(self) -> float:
-        return self.stats.solution.log_integral
-
     def prior_marginals(self) -> dict[str, Distribution]:
-        return solve(self.stats.layout, self.stats.prior).family.marginals()
+        return self.prior.marginals()
 
-    def fingerprint(self) -> dict[Any, Any]:
-        """What the posteriors of the same observations share, as a regression's do."""
-        m = reduce(Moments.merge, (batch.observed for batch in self.stats.batches))
-        return {"n": m.n, "response": [m.mean[0], abs(m.root[0, 0]) / np.sqrt(m.n or 1)]}
+    def score(self, /, *data: Data, **options: Data) -> float:
+        """The joint log density of held-out data, log p(data | the data of this posterior)."""
+        return self.update(*data, **options).log_marginal() - self.log_marginal()
+
+    def signature(self) -> Signature:
+        return reduce(Moments.merge, (batch.observed for batch in self.stats.batches)).signature()
 
     def mle(self) -> Sites:
         """The maximum-likelihood estimate. It ignores every latent site's own density."""
@@ -148,7 +151,7 @@ class FunctionPosterior(Posterior):
         guards.require_valid_inputs(call, sites, layout.arbitrary_point(), typical)
         guards.require_same_predictions([batch.call for batch in self.stats.batches], call, layout)
 
-    def surrogate(self, most: int, rng: np.random.Generator) -> Surrogate:
+    def program_of_rows(self, most: int) -> Program:
         """The function itself, on all its rows and all its latents."""
         if (size := self.labelled.size) > (limit := max(most, MOST_CHECKED)):
             raise DataError(
@@ -157,4 +160,4 @@ class FunctionPosterior(Posterior):
                 "of cj.nuts on the function to cj.agreement."
             )
         self.stats.require_unchanged(self.stats.batches[-1])
-        return Surrogate(self.stats.program, self.labelled)
+        return self.stats.program

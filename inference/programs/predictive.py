@@ -16,7 +16,7 @@ from conjugant.core.errors import DataError, NotConjugateError
 from conjugant.core.lazy import stats
 from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Numbers, Sites
-from conjugant.inference.conjugate.joint import Family
+from conjugant.inference.conjugate.family import Family
 from conjugant.inference.distributions.continuous import StudentT
 from conjugant.inference.distributions.discrete import BetaBinomial, Categorical, NegativeBinomial
 from conjugant.inference.distributions.univariate import Distribution

@@ -8,9 +8,9 @@ from scipy import sparse
 from conjugant.core.errors import ImproperPosteriorError
 from conjugant.core.types import Array, Sites
 from conjugant.inference.conjugate.dirichlet import Dirichlet, log_beta
-from conjugant.inference.conjugate.gaussian import LOG_2PI
-from conjugant.inference.conjugate.joint import Elementwise, Family
+from conjugant.inference.conjugate.family import Elementwise, Family
 from conjugant.inference.conjugate.wishart import GaussianWishart
+from conjugant.inference.distributions.triangular import LOG_2PI
 from conjugant.inference.programs.forms import LatentLayout
 from conjugant.inference.programs.joint import Covariance, GaussianNetwork, InOrder
 from conjugant.inference.programs.rules import FAMILIES
@@ -105,7 +105,7 @@ def solve(layout: LatentLayout, terms: LogDensity) -> Solution:
         part = _wishart(site, [scatter for scatter in terms.scatters if scatter.covariance == site])
         joint = part.joint if isinstance(part, Covariance) else part
         covariances[site] = part
-        log_integral += joint.log_marginal(None, 0) if joint.marginal_df > 0 else np.inf
+        log_integral += joint.log_normaliser() if joint.marginal_df > 0 else np.inf
     for scatter in terms.scatters:
         if (
             scatter.mean
@@ -153,7 +153,7 @@ def solve(layout: LatentLayout, terms: LogDensity) -> Solution:
     if len(normal):
         position = np.where(noise < 0, -1, np.searchsorted(_columns(layout, scaling), noise))
         parts.append(network := GaussianNetwork(shapes, factor, scaling, position))
-    family = InOrder(layout.sites, *parts)
+    family = InOrder(tuple(parts), layout.sites)
     return Solution(family, log_integral, total.a, total.b, network, normal, noise, covariances)
 
 

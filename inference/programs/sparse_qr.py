@@ -12,7 +12,7 @@ from scipy import sparse
 
 from conjugant.core.errors import DataError
 from conjugant.core.types import Array
-from conjugant.inference.conjugate.gaussian import invert_upper, solve_upper
+from conjugant.inference.distributions.triangular import invert_upper, solve_upper
 from conjugant.inference.programs.forms import MOST_COEFFICIENTS, one_per_row
 from conjugant.inference.statistics.moments import triangle
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from conjugant.core.errors import DataError, FileError
 from conjugant.core.types import Array
-from conjugant.inference.exact import posterior_type
-from conjugant.inference.posterior import Posterior
+from conjugant.inference.posterior import Posterior, posterior_type
+from conjugant.inference.saving.format_1 import upgrade
 from conjugant.inference.saving.records import decode, encode
 from conjugant.models.base import Model
 
@@ -109,6 +109,8 @@ def _read(archive: zipfile.ZipFile) -> Posterior:
     model: Model = decode(manifest["model"], array)
     stats = decode(manifest["stats"], array)
     posterior = posterior_type(type(model))(model, stats)
+    if manifest["version"] == 1:
+        posterior = upgrade(posterior)
     if not posterior.n >= 0:  # the statistics of another model fail here too
         raise ValueError(f"it has {posterior.n} observations")
     return posterior

@@ -32,6 +32,7 @@ MODULES = {
     "reading.time.clock": ["Clock"],
     "reading.formula.encoding": ["Encoding", "TermColumns"],
     "reading.time.scales": ["Scale"],
+    "models.rate": ["Rate"],
     "models.regression": ["LinearRegression"],
     "models.scaled_priors": ["GPrior", "Ridge"],
     "inference.posteriors.network.posterior": ["TableCounts"],
@@ -40,6 +41,7 @@ MODULES = {
     "inference.statistics.counts": ["Counts"],
     "inference.statistics.moments": ["Moments"],
     "inference.statistics.named": ["NamedMoments"],
+    "inference.statistics.totals": ["Totals"],
     "inference.statistics.stretch": ["Reading", "Stretch"],
 }
 RECORDS = {name: f"conjugant.{module}" for module, names in MODULES.items() for name in names}

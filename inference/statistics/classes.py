@@ -11,6 +11,7 @@ from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Levels
 from conjugant.inference.statistics.counts import spread
 from conjugant.inference.statistics.named import column_order
+from conjugant.inference.statistics.signature import Signature
 from conjugant.inference.statistics.tables import ClassMoments
 from conjugant.reading.features import Block, is_vocabulary
 from conjugant.reading.labels import union
@@ -50,6 +51,10 @@ class Table:
     @property
     def width(self) -> int:
         return self.values.shape[1]
+
+    @property
+    def identity(self) -> tuple[str, Hashable]:
+        return self.kind, self.column
 
     @property
     def n(self) -> Array:
@@ -124,6 +129,18 @@ class ClassTables:
     classes: Levels
     sizes: Array
     tables: tuple[Table, ...]
+
+    @property
+    def n(self) -> float:
+        return self.sizes.sum()
+
+    def blank(self) -> Self:
+        tables = tuple(table.each(np.zeros_like) for table in self.tables)
+        return type(self)(self.classes, np.zeros_like(self.sizes), tables)
+
+    def signature(self) -> Signature:
+        """Of the labels. Each kind of feature adds its own."""
+        return Signature.of_table(self.classes, self.sizes)
 
     def merge(self, other: Self) -> Self:
         classes = union(self.classes, other.classes, "labels")

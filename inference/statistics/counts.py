@@ -1,5 +1,6 @@
 """Tables of counts whose axes may be labelled."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from conjugant.core.errors import DataError
 from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Levels
+from conjugant.inference.statistics.signature import Signature
 from conjugant.reading.codes import positions
 from conjugant.reading.columns import is_unit
 from conjugant.reading.labels import union
@@ -44,6 +46,23 @@ class Counts:
     values: Array
     axes: dict[str, Levels | None]
 
+    @property
+    def groups(self) -> Levels | None:
+        return self.axes.get("by")
+
+    @property
+    def n(self) -> Array:
+        return self.values.sum(axis=-1)
+
+    def blank(self) -> Self:
+        return type(self)(np.zeros(self.values.shape), self.axes)
+
+    def signature(self, name: Hashable = None) -> Signature:
+        """Of the labels of the last axis."""
+        *_, labels = self.axes.values()
+        totals = self.values.sum(axis=tuple(range(self.values.ndim - 1)))
+        return Signature.of_table(labels or (), totals, name)
+
     def merge(self, other: Self) -> Self:
         if self.axes.keys() != other.axes.keys():
             raise DataError("One side has groups and the other has none: pass by= to both.")
@@ -61,7 +80,7 @@ class Counts:
             )
         return type(self)(mine + theirs, axes)
 
-    def take(self, chosen: Array) -> Self:
+    def of_groups(self, chosen: Array) -> Self:
         """The entries at the positions ``chosen`` of the first axis."""
         name, levels = next(iter(self.axes.items()))
         kept = None if levels is None else tuple(levels[i] for i in chosen)

@@ -1,6 +1,7 @@
 """The sufficient statistics of Gaussian columns."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
 
@@ -8,10 +9,16 @@ import numpy as np
 from scipy.linalg import lapack
 
 from conjugant.core.errors import DataError
+from conjugant.core.threads import over_rows
 from conjugant.core.types import Array, Levels
 from conjugant.inference.statistics.counts import spread
-from conjugant.reading.arrays import some
+from conjugant.inference.statistics.signature import Signature, Variable
+from conjugant.inference.statistics.tables import spans
+from conjugant.reading.columns import is_unit
 from conjugant.reading.labels import union
+
+#: Past this many tiny factorisations, LAPACK's cost for each call outweighs its speed.
+MANY = 256
 
 
 def triangle(*blocks: Array) -> Array:
@@ -19,12 +26,27 @@ def triangle(*blocks: Array) -> Array:
     m = blocks[0].shape[-1]
     if (short := m - sum([block.shape[-2] for block in blocks])) > 0:
         blocks = (*blocks, np.zeros((short, m)))
-    if batch := max([block.shape[:-2] for block in blocks], key=len):
-        blocks = tuple(np.broadcast_to(block, batch + block.shape[-2:]) for block in blocks)
-    stacked = np.concatenate(blocks, axis=-2)
-    if batch or not 0 < stacked.size <= 4096:
-        return np.linalg.qr(stacked, mode="r")
-    return small_triangle(stacked)
+    batch = np.broadcast_shapes(*(block.shape[:-2] for block in blocks))
+    stacked = np.concatenate([np.broadcast_to(b, batch + b.shape[-2:]) for b in blocks], axis=-2)
+    if m <= 2 and math.prod(batch) > MANY:
+        return _by_rotations(stacked)
+    return np.linalg.qr(stacked, mode="r")
+
+
+def _by_rotations(stacked: Array) -> Array:
+    """The same for many tiny blocks, by Givens rotations of them all at once."""
+    rows = np.ascontiguousarray(np.moveaxis(stacked, (-2, -1), (0, 1)))
+    m = rows.shape[1]
+    for j in range(m):
+        for i in range(j + 1, len(rows)):
+            top, low = rows[j, j:], rows[i, j:]
+            if low[0].any():
+                length = np.hypot(top[0], low[0])
+                c = np.divide(top[0], length, out=np.ones(length.shape), where=length > 0)
+                s = np.divide(low[0], length, out=np.zeros(length.shape), where=length > 0)
+                top[1:], low[1:] = c * top[1:] + s * low[1:], c * low[1:] - s * top[1:]
+                top[0], low[0] = length, 0
+    return np.moveaxis(rows[:m], (0, 1), (-2, -1))
 
 
 def small_triangle(rows: Array) -> Array:
@@ -59,16 +81,20 @@ class Moments:
         factor, never the scatter itself, keeps twice as many digits.
     groups
         The labels of the leading axis, if there is one.
+    cubes
+        The summed cubed deviations of the last column from its mean over all the groups, which
+        only the signature needs. It is nan where it is not known, as in files of format 1.
     """
 
     n: Array
     mean: Array
     root: Array
     groups: Levels | None = None
+    cubes: float = math.nan
 
     @classmethod
     def empty(cls, m: int) -> Self:
-        return cls(np.float64(0), np.zeros(m), np.zeros((m, m)))
+        return cls(np.float64(0), np.zeros(m), np.zeros((m, m)), cubes=0.0)
 
     @classmethod
     def by_group(cls, y: Array, weights: Array, group: Array, groups: Levels) -> Self:
@@ -85,6 +111,33 @@ class Moments:
         scatter = np.maximum(total(weights * residual**2) - n * error**2, 0)
         return cls(n, (rough + error)[:, None], _as_scale(np.sqrt(scatter)), groups)
 
+    @np.errstate(over="ignore", invalid="ignore")
+    def with_cubes(self, y: Array, weights: Array) -> Self:
+        """The same with ``cubes``, from the last column ``y`` of the rows."""
+        mean = self._response().mean
+
+        def work(start: int, stop: int) -> float:
+            cubes = 0.0
+            for span in spans(start, stop, 8):
+                step = np.subtract(y[span], mean, dtype=float)
+                cubes += np.dot(step * step, step if is_unit(weights) else step * weights[span])
+            return cubes
+
+        return replace(self, cubes=float(sum(over_rows(work, len(y), len(y)))))
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def _response(self) -> Variable:
+        """The last column, over all the groups."""
+        squares = (self.root[..., -1] ** 2).sum(axis=-1)
+        return Variable.pooled(self.n, self.mean[..., -1], squares, 0.0)._replace(cubes=self.cubes)
+
+    def signature(self, discrete: bool = False) -> Signature:
+        y = self._response()
+        return Signature({None: y._replace(discrete=y.n if discrete else 0.0)})
+
+    def blank(self) -> Self:
+        return type(self)(0 * self.n, 0 * self.mean, 0 * self.root, self.groups, 0.0)
+
     def merge(self, other: Self) -> Self:
         """The moments of both sets of rows.
 
@@ -100,22 +153,28 @@ class Moments:
         step = other.mean - self.mean
         between = _as_scale(np.sqrt(self.n * share)) * step[..., None, :]
         mean = self.mean + share[..., None] * step
-        return type(self)(n, mean, triangle(self.root, other.root, between), self.groups)
+        with np.errstate(over="ignore", invalid="ignore"):
+            cubes = float(
+                Variable.pooled(*np.transpose([self._response(), other._response()])).cubes
+            )
+        return type(self)(n, mean, triangle(self.root, other.root, between), self.groups, cubes)
 
     def is_like(self, other: Self) -> bool:
         """Whether two sets of rows without groups have the same moments, up to rounding."""
-        if self.n == other.n and not (
-            some(self.mean != other.mean) or some(self.root != other.root)
-        ):
-            return True
         mine, theirs = (T.T.dot(T) for T in (self.factor(True), other.factor(True)))
         size = np.sqrt(1e-9 * mine.diagonal())
-        return not some(abs(mine - theirs) > size[:, None] * size)
+        return not np.any(abs(mine - theirs) > size[:, None] * size)
 
     def over(self, groups: Levels) -> Self:
         """The same moments among more ``groups``, of which the new ones are empty."""
         n, mean, root = (spread(a, 0, self.groups, groups) for a in (self.n, self.mean, self.root))
-        return type(self)(n, mean, root, groups)
+        return type(self)(n, mean, root, groups, self.cubes)
+
+    def take(self, columns: Array) -> Self:
+        """The moments of some columns, in the order given."""
+        same_last = columns[-1] == len(self.mean) - 1
+        root, cubes = triangle(self.root[:, columns]), self.cubes if same_last else math.nan
+        return type(self)(self.n, self.mean[columns], root, cubes=cubes)
 
     def of_groups(self, chosen: Array) -> Self:
         """The moments of the groups at the positions ``chosen``."""
@@ -127,16 +186,6 @@ class Moments:
         m = self.mean.shape[-1]
         T = np.zeros((*self.mean.shape[:-1], m + 1, m + 1))
         T[..., 0, 0] = root = np.sqrt(self.n)
-        T[..., 0, 1:] = (root * self.mean.T).T
+        T[..., 0, 1:] = np.expand_dims(root, -1) * self.mean
         T[..., 1:, 1:] = self.root
         return T if intercept else triangle(T[..., 1:])
-
-    def pseudo_rows(self) -> tuple[Array, Array]:
-        """Rows (..., 2m, m) and weights (..., 2m) that have these very moments.
-
-        They are mean ± √(m/n) rootⱼ, for each row j of the factor, each of weight n / 2m.
-        """
-        m = self.mean.shape[-1]
-        step = self.root * _as_scale(np.sqrt(m / np.where(self.n > 0, self.n, 1)))
-        rows = self.mean[..., None, :] + np.concatenate([step, -step], axis=-2)
-        return rows, np.repeat(self.n[..., None] / (2 * m), 2 * m, axis=-1)

@@ -9,10 +9,11 @@ from typing import Self
 import numpy as np
 
 from conjugant.core.errors import DataError
-from conjugant.core.types import Array, Levels
+from conjugant.core.types import Array, Levels, Numbers
 from conjugant.inference.statistics.lagged import lagged_moments
 from conjugant.inference.statistics.moments import Moments, triangle
 from conjugant.inference.statistics.named import column_order
+from conjugant.inference.statistics.signature import Signature
 from conjugant.reading.time.clock import Clock, likeliest
 from conjugant.reading.time.lags import Points, Regressors
 from conjugant.reading.time.scales import Scale
@@ -144,6 +145,18 @@ class Stretch:
         if self.best.moments is None:
             raise DataError(_MISREAD)
         return self.best.moments
+
+    @property
+    def n(self) -> Numbers:
+        return self.moments.n
+
+    def blank(self) -> Self:
+        """No rows, but the same ends, so that later values still find their lags."""
+        readings = (replace(r, moments=r.moments and r.moments.blank()) for r in self.readings)
+        return replace(self, readings=tuple(readings))
+
+    def signature(self) -> Signature:
+        return self.moments.signature()
 
     def require_step(self) -> None:
         """Refuse a step that is in doubt, or that a batch mistook."""

@@ -57,3 +57,35 @@ def test_every_model_knows_its_own_data_from_others(case):
     assert list(cj.compare({"a": post, "b": case.fit(0)[1]})["probability"]) == [0.5, 0.5]
     with pytest.raises(cj.DataError, match="different data"):
         cj.compare({"a": post, "b": other})
+
+
+@pytest.mark.parametrize(
+    "change", [lambda x: (x - x.mean()) / x.std(), lambda x: x.rank(method="first")]
+)
+def test_two_responses_are_told_apart_when_they_are_standardised_alike(change):
+    birds = cj.datasets.penguins().dropna()[["mass", "bill_depth", "flipper"]].apply(change)
+    fits = {
+        name: cj.exact(cj.LinearRegression(f"{name} ~ flipper", prior=cj.GPrior(100)), birds)
+        for name in ("mass", "bill_depth")
+    }
+    with pytest.raises(cj.DataError, match="different data"):
+        cj.compare(fits)
+
+
+def test_different_models_of_the_same_flips_are_compared():
+    flips = [1, 0, 1, 1]
+    fits = {
+        "coin": cj.exact(cj.Coin(), flips),
+        "die": cj.exact(cj.Die(), flips),
+        "network": cj.exact(cj.BayesianNetwork({"flip": ()}), {"flip": flips}),
+    }
+    np.testing.assert_allclose(cj.compare(fits)["log_evidence"], np.log(1 / 20))
+    assert len(cj.compare(fits | {"rate": cj.exact(cj.Rate(1, 1), flips)})) == 4
+    with pytest.raises(cj.DataError, match="different data"):
+        cj.compare(fits | {"other": cj.exact(cj.Coin(), [1, 0, 0, 1])})
+
+
+def test_a_probability_is_not_compared_with_a_density():
+    normal = cj.exact(cj.NormalMean(1, prior_sd=1), [1, 0, 1])
+    with pytest.raises(cj.DataError, match="density"):
+        cj.compare({"coin": cj.exact(cj.Coin(), [1, 0, 1]), "normal": normal})

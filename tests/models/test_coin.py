@@ -20,7 +20,7 @@ import conjugant as cj
     ids=lambda flips: type(flips).__name__,
 )
 def test_flips_are_read_as_users_hold_them(flips):
-    beta = cj.exact(cj.Coin(), flips).beta
+    beta = cj.exact(cj.Coin(), flips).marginal("theta")
     assert (beta.a, beta.b) == (4, 2)
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +10,15 @@ from conjugant.core.arguments import whole
 from conjugant.core.errors import DataError
 from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Data, Seed
+from conjugant.inference.conjugate.family import Update
+from conjugant.inference.conjugate.gaussian import GaussianLinear
 from conjugant.inference.distributions.univariate import EPSILON, quietly
-from conjugant.inference.posterior import observed
 from conjugant.inference.posteriors.autoregression.forecast import Forecast, Recursion
-from conjugant.inference.posteriors.linear import DesignPosterior
+from conjugant.inference.posteriors.design import DesignPosterior
 from conjugant.inference.statistics.moments import Moments
 from conjugant.inference.statistics.stretch import Stretch, of_columns
 from conjugant.models.autoregression import AutoRegression
+from conjugant.models.base import observed
 from conjugant.models.regression import Design
 from conjugant.reading.arrays import dense
 from conjugant.reading.time.dates import IN_ORDER
@@ -37,9 +38,8 @@ class AutoRegressionPosterior(DesignPosterior):
     model: AutoRegression
     stats: Stretch
 
-    has_columns: ClassVar[bool] = True
-
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.stats.clock.count > FEW_TIMES or self.stats.clock.declared:
             self.stats.require_step()
 
@@ -48,9 +48,8 @@ class AutoRegressionPosterior(DesignPosterior):
         observed(rows.values, rows.weights, "series")
         return Stretch.of(rows, model.regressors)
 
-    @cached_property
-    def moments(self) -> Moments:
-        moments, regressors = self.stats.moments, self.stats.regressors
+    def moments_of(self, stats: Stretch) -> Moments:
+        moments, regressors = stats.moments, stats.regressors
         if not (regressors.seasons and self.intercept):
             return moments
         return of_columns(moments, np.delete(np.arange(len(moments.mean)), regressors.first_season))
@@ -64,9 +63,9 @@ class AutoRegressionPosterior(DesignPosterior):
             columns.append(name)
         return columns
 
-    def require_enough_data(self) -> None:
-        self.stats.require_step()
-        super().require_enough_data()
+    def condition(self, prior: GaussianLinear, stats: Stretch) -> Update[GaussianLinear]:  # type: ignore[override]
+        stats.require_step()
+        return super().condition(prior, stats)
 
     def design_of(self, *data: Data, **options: Data) -> Design:
         """The regression rows of a series, from its own start."""

@@ -11,11 +11,13 @@ from typing import Self
 import numpy as np
 
 from conjugant.core.types import Array, Sites
-from conjugant.inference.conjugate.joint import Elementwise
+from conjugant.inference.conjugate.dirichlet import Chances
+from conjugant.inference.conjugate.family import Update
 from conjugant.inference.distributions.continuous import Beta
 from conjugant.inference.distributions.univariate import EPSILON, TINY, quietly
 from conjugant.inference.posteriors.naive_bayes.features import Members, Proportions, Scorer
 from conjugant.inference.statistics.classes import Table
+from conjugant.inference.statistics.signature import Signature
 from conjugant.inference.statistics.tables import class_totals, cut, split_gaps
 from conjugant.reading.features import Block
 
@@ -32,17 +34,20 @@ class BernoulliFeatures(Proportions):
 
     @property
     def zeros(self) -> Array:
-        zeros = self.table.n - self.table.values
-        return np.maximum(zeros, 0, out=zeros)
+        return _zeros(self.table)
 
-    @cached_property
-    def family(self) -> Elementwise:
-        return Elementwise(
-            self.names.site, Beta(self.prior + self.table.values, self.prior + self.zeros)
-        )
+    @property
+    def prior_family(self) -> Chances:
+        return Chances(self.names.site, Beta(self.prior, self.prior))
 
-    def log_marginal(self) -> float:
-        return np.sum(self.beta.log_normaliser() - Beta(self.prior, self.prior).log_normaliser())
+    @staticmethod
+    def condition(prior: Chances, table: Table) -> Update[Chances]:
+        return prior.update(table.values, _zeros(table))
+
+    def signature(self) -> Signature:
+        totals, name = np.array([self.zeros.sum(), self.table.values.sum()]), self.table.identity
+        ones = np.sort(self.table.values, axis=None)
+        return Signature.of_table((0, 1), totals, name) | Signature({}, {name: ones})
 
     @quietly
     def mle(self) -> Sites:
@@ -67,6 +72,11 @@ class BernoulliFeatures(Proportions):
 
     def subset(self, chosen: Array) -> Self:
         return replace(self, table=self.taken(chosen))
+
+
+def _zeros(table: Table) -> Array:
+    zeros = table.n - table.values
+    return np.maximum(zeros, 0, out=zeros)
 
 
 def _terms(on: Array, off: Array) -> tuple[Array, Array, Array]:

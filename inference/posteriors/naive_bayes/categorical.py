@@ -18,6 +18,7 @@ from conjugant.inference.posteriors.naive_bayes.features import Members, Scorer
 from conjugant.inference.posteriors.naive_bayes.multinomial import MultinomialFeatures
 from conjugant.inference.statistics.classes import Table
 from conjugant.inference.statistics.counts import tally
+from conjugant.inference.statistics.signature import Signature
 from conjugant.reading.codes import positions, recoded
 from conjugant.reading.features import Block
 
@@ -30,6 +31,9 @@ class CategoricalFeatures(MultinomialFeatures):
         keys = members.codes * cells + block.values + 1
         counts = tally(keys, classes * cells, members.weights).reshape(classes, cells)[:, 1:]
         return Table.of(block, counts.sum(axis=1), counts)
+
+    def signature(self) -> Signature:
+        return Signature.of_table(self.labels, self.table.values.sum(axis=0), self.table.column)
 
     def align(self, block: Block) -> Block:
         if block.names == self.table.names:

@@ -11,11 +11,12 @@ from scipy import special
 
 from conjugant.core.lazy import sparse
 from conjugant.core.types import Array, Sites
-from conjugant.inference.conjugate.joint import Family
+from conjugant.inference.conjugate.family import Family, Update
 from conjugant.inference.distributions.continuous import Beta
 from conjugant.inference.distributions.univariate import TINY
 from conjugant.inference.statistics.classes import Table
 from conjugant.inference.statistics.counts import tally
+from conjugant.inference.statistics.signature import Signature
 from conjugant.models.features import Names
 from conjugant.reading.features import Block, is_vocabulary
 
@@ -51,11 +52,19 @@ class Features(ABC):
 
     @property
     @abstractmethod
-    def family(self) -> Family: ...
+    def prior_family(self) -> Family: ...
+
+    @staticmethod
+    @abstractmethod
+    def condition(prior: Any, table: Table) -> Update[Family]:
+        """``prior`` updated by ``table``. The evidence is p(these features | labels)."""
+
+    @cached_property
+    def family(self) -> Any:
+        return self.condition(self.prior_family, self.table).posterior
 
     @abstractmethod
-    def log_marginal(self) -> float:
-        """log p(these features | labels)."""
+    def signature(self) -> Signature: ...
 
     @abstractmethod
     def mle(self) -> Sites: ...
@@ -98,10 +107,6 @@ class Features(ABC):
         return (
             tuple(names.to_pylist()) if is_vocabulary(names) else names or range(self.table.width)
         )
-
-    def cleared(self) -> Self:
-        """The prior."""
-        return replace(self, table=self.table.each(np.zeros_like))
 
     def taken(self, chosen: Array) -> Table:
         return self.table.take(chosen, tuple(self.labels[j] for j in chosen))

@@ -1,7 +1,4 @@
-"""Measurements. For each class and feature, with n values of mean x̄ and scatter S:
-
-κₙ = κ + n                  mₙ = m + n (x̄ − m) / κₙ
-aₙ = a + n / 2              bₙ = b + (S + κ n (x̄ − m)² / κₙ) / 2
+"""Measurements. Each class and feature is a Normal with an unknown mean and variance.
 
 σ² | data ~ InverseGamma(aₙ, bₙ),  μ | σ², data ~ Normal(mₙ, σ² / κₙ)
 x | c, data ~ StudentT(2aₙ, mₙ, scale² = bₙ (1 + 1/κₙ) / aₙ)
@@ -16,11 +13,15 @@ from scipy import special
 
 from conjugant.core.errors import DataError
 from conjugant.core.types import Array, Sites
-from conjugant.inference.conjugate.gaussian import LOG_2PI, GaussianLinear
+from conjugant.inference.conjugate.family import Update
+from conjugant.inference.conjugate.gaussian import GaussianLinear
 from conjugant.inference.distributions.continuous import InverseGamma, Normal, StudentT
+from conjugant.inference.distributions.triangular import LOG_2PI
 from conjugant.inference.distributions.univariate import quietly
 from conjugant.inference.posteriors.naive_bayes.features import Features, Members, Scorer
 from conjugant.inference.statistics.classes import Table
+from conjugant.inference.statistics.moments import Moments
+from conjugant.inference.statistics.signature import Signature, Variable
 from conjugant.inference.statistics.tables import BLOCK_CELLS, class_moments, cut, spans
 from conjugant.models.features import GaussianPrior
 from conjugant.reading.arrays import all_finite, dense
@@ -43,29 +44,32 @@ class GaussianFeatures(Features):
             raise DataError(f"Column {column!r} of X has values too large to square: rescale it.")
         return Table.of(block, *moments)
 
+    @property
+    def prior_family(self) -> GaussianLinear:
+        m, kappa, a, b, _ = self.prior
+        root = np.sqrt(kappa)[..., None, None]
+        return GaussianLinear(m[..., None], root, InverseGamma(a, b), site="mu", scalar=True)
+
+    @staticmethod
+    def condition(prior: GaussianLinear, table: Table) -> Update[GaussianLinear]:
+        n, mean, scatter = table.moments
+        moments = Moments(n, mean[..., None], np.sqrt(scatter)[..., None, None])
+        return prior.update(n, moments.factor(intercept=True))
+
     @cached_property
     def _updated(self) -> tuple[Array, Array, Array, Array]:
         """mₙ, κₙ, aₙ and bₙ."""
-        (n, mean, scatter), (m, kappa, a, b, _) = self.table.moments, self.prior
-        share, step = n / (kappa + n), mean - m
-        return m + share * step, kappa + n, a + n / 2, b + (scatter + kappa * share * step**2) / 2
-
-    @cached_property
-    def family(self) -> GaussianLinear:
-        m, kappa, a, b = self._updated
-        root = np.sqrt(kappa)[..., None, None]
-        return GaussianLinear(m[..., None], root, InverseGamma(a, b), site="mu", scalar=True)
+        family = self.family
+        return family.location[..., 0], family.root[..., 0, 0] ** 2, family.noise.a, family.noise.b
 
     @property
     def sites(self) -> tuple[str, ...]:
         return "mu", "sigma2"
 
-    def log_marginal(self) -> float:
-        """p(x) = (2π)^(−n/2) · √(κ / κₙ) · Γ(aₙ) bₙ^(−aₙ) / (Γ(a) b^(−a))"""
-        _, kappa, a, b = self._updated
-        before = InverseGamma(self.prior.shape, self.prior.scale).log_normaliser()
-        volume = np.log(self.prior.precision / kappa) - self.table.seen * LOG_2PI
-        return np.sum(volume / 2 + InverseGamma(a, b).log_normaliser() - before)
+    def signature(self) -> Signature:
+        columns = zip(self.labels, *(x.T for x in self.table.moments), strict=True)
+        variables = {name: Variable.pooled(*moments, np.nan) for name, *moments in columns}
+        return Signature(variables, {self.table.identity: np.sort(self.table.values, axis=None)})
 
     @quietly
     def mle(self) -> Sites:

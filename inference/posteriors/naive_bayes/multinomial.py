@@ -15,10 +15,12 @@ from scipy import special
 
 from conjugant.core.lazy import sparse
 from conjugant.core.types import Array, Sites
-from conjugant.inference.conjugate.dirichlet import Dirichlet, log_beta, lump, proportions
+from conjugant.inference.conjugate.dirichlet import Dirichlet, lump, proportions
+from conjugant.inference.conjugate.family import Update
 from conjugant.inference.distributions.univariate import TINY
 from conjugant.inference.posteriors.naive_bayes.features import Members, Proportions, Scorer
 from conjugant.inference.statistics.classes import Table
+from conjugant.inference.statistics.signature import Signature, Variable
 from conjugant.inference.statistics.tables import class_totals, cut, with_cells
 from conjugant.reading.arrays import is_sparse
 from conjugant.reading.features import Block
@@ -37,12 +39,19 @@ class MultinomialFeatures(Proportions):
         totals = class_totals(block.values, members.codes, len(members.sizes), members.weights)
         return Table.of(block, members.seen(block.present), totals)
 
-    @cached_property
-    def family(self) -> Dirichlet:
-        return Dirichlet(self.names.site, self.prior + self.table.values)
+    @property
+    def prior_family(self) -> Dirichlet:
+        return Dirichlet(self.names.site, self.prior)
 
-    def log_marginal(self) -> float:
-        return np.sum(log_beta(self.family.alpha) - log_beta(self.prior))
+    @staticmethod
+    def condition(prior: Dirichlet, table: Table) -> Update[Dirichlet]:
+        return prior.update(table.values)
+
+    def signature(self) -> Signature:
+        """Words stand for their ranks, which spares making a string of each."""
+        totals, name = np.sort(self.table.values.sum(axis=0)), self.table.identity
+        words = Variable.pooled(totals, np.arange(len(totals)), 0.0, 0.0, totals)
+        return Signature({name: words}, {name: np.sort(self.table.values, axis=None)})
 
     def mle(self) -> Sites:
         return {self.names.site: proportions(self.table.values)}

@@ -7,9 +7,10 @@ The blocks are independent of π and of each other. ``features/`` has a file for
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import or_
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,23 +19,24 @@ from conjugant.core.errors import DataError, ImproperPosteriorError
 from conjugant.core.lazy import pd
 from conjugant.core.limits import require_room
 from conjugant.core.threads import over_rows
-from conjugant.core.types import Array, Levels, Seed, Sites
-from conjugant.inference.conjugate.dirichlet import Dirichlet, log_beta, proportions
-from conjugant.inference.conjugate.joint import Independent
+from conjugant.core.types import Array, Data, Levels, Seed, Sites
+from conjugant.inference.conjugate.dirichlet import Dirichlet, proportions
+from conjugant.inference.conjugate.family import Independent, Update
 from conjugant.inference.distributions.discrete import Categorical, level_at
-from conjugant.inference.distributions.univariate import TINY, Distribution
+from conjugant.inference.distributions.univariate import TINY
 from conjugant.inference.labelling import Axes
-from conjugant.inference.posterior import Posterior, Surrogate, observed
+from conjugant.inference.posterior import Posterior
 from conjugant.inference.posteriors.naive_bayes.bernoulli import BernoulliFeatures
 from conjugant.inference.posteriors.naive_bayes.categorical import CategoricalFeatures
 from conjugant.inference.posteriors.naive_bayes.features import Features, Members, Scorer
 from conjugant.inference.posteriors.naive_bayes.gaussian import GaussianFeatures
 from conjugant.inference.posteriors.naive_bayes.multinomial import MultinomialFeatures
-from conjugant.inference.posteriors.naive_bayes.surrogate import feature_axes, surrogate
 from conjugant.inference.posteriors.naive_bayes.top_features import telling
 from conjugant.inference.statistics.classes import ClassTables, Table, matched, mismatch
 from conjugant.inference.statistics.counts import tally
+from conjugant.inference.statistics.signature import Signature
 from conjugant.inference.statistics.tables import BLOCK_CELLS, spans
+from conjugant.models.base import observed
 from conjugant.models.features import Names
 from conjugant.models.naive_bayes import Examples, NaiveBayes
 from conjugant.reading.arrays import probability
@@ -50,14 +52,11 @@ KINDS: dict[str, type[Features]] = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NaiveBayesPosterior(Posterior):
+class NaiveBayesPosterior(Posterior[Independent]):
     """Words outside the vocabulary are left out of predictions and of ``score``."""
 
     model: NaiveBayes
     stats: ClassTables
-    held_prior: Any = field(default=None, kw_only=True)
-
-    has_columns: ClassVar[bool] = True
 
     @classmethod
     def statistics(cls, model: NaiveBayes, rows: Examples) -> ClassTables:
@@ -71,15 +70,18 @@ class NaiveBayesPosterior(Posterior):
         """The classes, in the order of every axis over them."""
         return self.stats.classes
 
-    @property
-    def n(self) -> float:
-        return float(self.stats.sizes.sum())
+    @cached_property
+    def _class_prior(self) -> Dirichlet:
+        self.require_classes()
+        return Dirichlet("pi", np.full(len(self.classes), self.model.class_alpha))
 
     @cached_property
     def pi(self) -> Dirichlet:
+        return self._class_prior.update(self.stats.sizes).posterior
+
+    def require_classes(self) -> None:
         if not self.classes:
             raise ImproperPosteriorError("There are no classes yet: add data, or pass classes=.")
-        return Dirichlet("pi", self.model.class_alpha + self.stats.sizes)
 
     @cached_property
     def blocks(self) -> list[Features]:
@@ -87,66 +89,55 @@ class NaiveBayesPosterior(Posterior):
         return [self._block(table) for table in self.stats.tables if table.width]
 
     def _block(self, table: Table) -> Features:
-        prior = self.held_prior if table.kind == "gaussian" else None
-        if prior is None:
-            prior = self.model.feature_prior(table.kind, table.width, lambda: table.moments)
+        prior = self.model.feature_prior(table.kind, table.width, lambda: table.moments)
         names = Names.of(table.kind, table.column, len(self.stats.tables) == 1)
         return KINDS[table.kind](table, prior, names)
 
-    def with_stats(self, stats: ClassTables) -> Self:
-        """The vocabulary is part of the prior, as is the scale of the Gaussian features."""
-        tables = matched(self.stats.tables, stats.tables)
-        if tables is None:
+    @cached_property
+    def prior(self) -> Independent:
+        return Independent((self._class_prior, *(block.prior_family for block in self.blocks)))
+
+    def condition(self, prior: Independent, stats: ClassTables) -> Update[Independent]:
+        pi, *features = prior.parts
+        tables = zip(features, (table for table in stats.tables if table.width), strict=True)
+        updates = (KINDS[table.kind].condition(part, table) for part, table in tables)
+        return Independent.of(cast(Dirichlet, pi).update(stats.sizes), *updates)
+
+    def _held_out(self, /, *data: Data, **options: Data) -> ClassTables:
+        """The vocabulary is part of the prior, so words outside it are left out."""
+        stats = self.stats.blank().merge(self.statistics_of(*data, **options))
+        if (tables := matched(self.stats.tables, stats.tables)) is None:
             raise mismatch(self.stats.tables, stats.tables)
         stats = replace(stats, tables=tuple(map(_within, tables, self.stats.tables)))
-        prior = next((b.prior for b in self.blocks if b.table.kind == "gaussian"), None)
-        return replace(self, stats=stats, held_prior=prior)
-
-    @property
-    def family(self) -> Independent:
-        return Independent(self.pi, *(block.family for block in self.blocks))
+        self._require_known_labels(stats)
+        return stats
 
     @property
     def axes(self) -> Axes:
         return {"pi": {"class": self.classes}, **feature_axes(self.blocks, self.classes)}
 
-    def prior_marginals(self) -> dict[str, Distribution]:
-        pi = Dirichlet("pi", np.full(len(self.classes), self.model.class_alpha))
-        return Independent(pi, *(block.cleared().family for block in self.blocks)).marginals()
-
-    def log_marginal(self) -> float:
-        prior = np.full(len(self.classes), self.model.class_alpha)
-        labels = log_beta(self.pi.alpha) - log_beta(prior)
-        return labels + sum(block.log_marginal() for block in self.blocks)
-
-    def fingerprint(self) -> dict[Any, Any]:
-        sizes = dict(zip(self.classes, self.stats.sizes, strict=True))
-        tables = {(t.kind, t.column): np.sort(t.values, axis=None) for t in self.stats.tables}
-        return sizes | tables
+    def signature(self) -> Signature:
+        return reduce(or_, (block.signature() for block in self.blocks), self.stats.signature())
 
     def mle(self) -> Sites:
         features = {site: x for block in self.blocks for site, x in block.mle().items()}
         return {"pi": proportions(self.stats.sizes)} | features
 
-    def surrogate(self, most: int, rng: np.random.Generator) -> Surrogate:
-        self.pi  # noqa: B018, which raises if there are no classes
-        return surrogate(self.blocks, self.stats, self.model.class_alpha, most, rng)
-
-    def predict(self, X: Any) -> Categorical:
+    def predict(self, X: Data) -> Categorical:
         """The class of each row of ``X``. A missing feature is left out, which is exact."""
         logs = self._predict(X, _log_softmax)
         return Categorical(logs, levels=self.classes, labels=row_labels(X, len(logs)))
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Data) -> Array:
         """The posterior predictive probability of each class, (rows, classes)."""
         return self._predict(X, _softmax)
 
-    def classify(self, X: Any) -> Array:
+    def classify(self, X: Data) -> Array:
         """The most probable class of each row."""
         return level_at(self.classes, self._predict(X, lambda joint: joint.argmax(axis=0), False))
 
     def proba_interval(
-        self, X: Any, prob: float = 0.95, *, draws: int = 1000, seed: Seed = 0
+        self, X: Data, prob: float = 0.95, *, draws: int = 1000, seed: Seed = 0
     ) -> tuple[Array, Array]:
         """Equal-tailed intervals (low, high), each (rows, classes), for the class probabilities.
 
@@ -193,11 +184,11 @@ class NaiveBayesPosterior(Posterior):
         sizes = whole(n, "n", 1), float(probability(prob, "prob")), whole(draws, "draws", 1)
         return telling(self.blocks, self.classes, *sizes, np.random.default_rng(seed))
 
-    def _aligned(self, X: Any) -> tuple[int, list[Block]]:
+    def _aligned(self, X: Data) -> tuple[int, list[Block]]:
         """The number of rows of X, and its features in the columns of :attr:`blocks`."""
         if X is None:
             raise DataError("X is not given: pass the rows to classify.")
-        self.pi  # noqa: B018, which raises if there are no classes
+        self.require_classes()
         rows, tables = self.read(X), self.stats.tables
         given = matched(tables, rows.blocks) if tables else []
         if given is None:
@@ -205,7 +196,7 @@ class NaiveBayesPosterior(Posterior):
         given = [block for block, table in zip(given, tables, strict=True) if table.width]
         return len(rows.weights), [f.align(b) for f, b in zip(self.blocks, given, strict=True)]
 
-    def _predict(self, X: Any, finish: Callable[[Array], Array], each: bool = True) -> Array:
+    def _predict(self, X: Data, finish: Callable[[Array], Array], each: bool = True) -> Array:
         """``finish`` of the log joint: a number for ``each`` class, or else one position."""
         rows, blocks = self._aligned(X)
         if each:
@@ -213,6 +204,14 @@ class NaiveBayesPosterior(Posterior):
         scorers = [f.predictive(b) for f, b in zip(self.blocks, blocks, strict=True)]
         out = np.empty((rows, len(self.classes))) if each else np.empty(rows, np.intp)
         return _combine(proportions(self.pi.alpha), scorers, blocks, finish, out)
+
+
+def feature_axes(blocks: Sequence[Features], classes: Levels) -> Axes:
+    return {
+        site: {"class": classes, block.names.axis: block.labels}
+        for block in blocks
+        for site in block.sites
+    }
 
 
 def _combine(

@@ -4,10 +4,12 @@ table_v[u] | data ~ Dirichlet(α + counts_v[u])
 p(data | graph) = ∏ᵥ ∏ᵤ B(α + counts_v[u]) / B(α)
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Literal, Self
+from functools import cached_property, reduce
+from operator import or_
+from types import MappingProxyType
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 
@@ -15,18 +17,19 @@ from conjugant.core.arguments import refuse, whole
 from conjugant.core.errors import DataError, ImproperPosteriorError
 from conjugant.core.lazy import pd
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Levels, Seed, Sites
-from conjugant.inference.conjugate.dirichlet import Dirichlet, log_beta, proportions
-from conjugant.inference.conjugate.joint import Independent
+from conjugant.core.types import Array, Data, Levels, Seed, Sites
+from conjugant.inference.conjugate.dirichlet import Dirichlet, proportions
+from conjugant.inference.conjugate.family import Independent, Update
 from conjugant.inference.distributions.continuous import dirichlet_mode
 from conjugant.inference.distributions.discrete import Categorical
-from conjugant.inference.distributions.univariate import Distribution, quietly
+from conjugant.inference.distributions.univariate import quietly
 from conjugant.inference.labelling import Axes
-from conjugant.inference.posterior import Posterior, Surrogate, observed
+from conjugant.inference.posterior import Posterior
 from conjugant.inference.posteriors.network.queries import Query
-from conjugant.inference.posteriors.network.surrogate import surrogate
 from conjugant.inference.statistics.counts import Counts
 from conjugant.inference.statistics.crosstabs import crosstabs
+from conjugant.inference.statistics.signature import Signature
+from conjugant.models.base import observed
 from conjugant.models.network import BayesianNetwork, Cases
 from conjugant.reading.arrays import probability
 from conjugant.reading.graph import parents_first, require_node, unused
@@ -40,12 +43,23 @@ class TableCounts:
 
     tables: dict[Hashable, Counts]
 
+    @property
+    def n(self) -> float:
+        return next(iter(self.tables.values())).values.sum()
+
+    def blank(self) -> Self:
+        return type(self)({v: table.blank() for v, table in self.tables.items()})
+
+    def signature(self) -> Signature:
+        """Of each node's own states, whatever the graph."""
+        return reduce(or_, (table.signature(v) for v, table in self.tables.items()))
+
     def merge(self, other: Self) -> Self:
         return type(self)({v: table.merge(other.tables[v]) for v, table in self.tables.items()})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BayesianNetworkPosterior(Posterior):
+class BayesianNetworkPosterior(Posterior[Independent]):
     model: BayesianNetwork
     stats: TableCounts
 
@@ -62,38 +76,46 @@ class BayesianNetworkPosterior(Posterior):
             }
         )
 
-    @cached_property
+    @property
     def counts(self) -> dict[Hashable, Array]:
         """For each node, how often each state went with each setting of its parents."""
         return {v: self.stats.tables[v].values for v in self.model.parents}
 
     @cached_property
-    def states(self) -> dict[Hashable, Levels]:
+    def states(self) -> Mapping[Hashable, Levels]:
         """Each node's states, in the order of every axis over them."""
-        return {v: [*self.stats.tables[v].axes.values()][-1] or () for v in self.model.parents}
+        tables = self.stats.tables
+        return MappingProxyType(
+            {v: [*tables[v].axes.values()][-1] or () for v in self.model.parents}
+        )
 
-    @property
-    def n(self) -> float:
-        return float(next(iter(self.counts.values())).sum())
-
-    @cached_property
-    def prior(self) -> dict[Hashable, Array]:
-        """The pseudo-counts of each node's table."""
+    def _require_states(self) -> None:
         for node, levels in self.states.items():
             if not levels:
                 raise ImproperPosteriorError(
                     f"{node!r} has no states yet: add data, or pass states=."
                 )
-        return {v: self.model.pseudo_counts(table.shape) for v, table in self.counts.items()}
 
     @cached_property
-    def alpha(self) -> dict[Hashable, Array]:
+    def prior(self) -> Independent:
+        self._require_states()
+        sites, alpha = self.model.sites, self.model.pseudo_counts
+        return Independent(
+            tuple(Dirichlet(sites[v], alpha(x.shape)) for v, x in self.counts.items())
+        )
+
+    def condition(self, prior: Independent, stats: TableCounts) -> Update[Independent]:
+        tables = self.by_node(prior).items()
+        return Independent.of(*(table.update(stats.tables[v].values) for v, table in tables))
+
+    def by_node(self, family: Independent) -> dict[Hashable, Dirichlet]:
+        """Each node's table, of the prior or of the posterior."""
+        return dict(zip(self.model.parents, cast(tuple[Dirichlet, ...], family.parts), strict=True))
+
+    @cached_property
+    def alpha(self) -> Mapping[Hashable, Array]:
         """The posterior's parameters for each node's table."""
-        return {v: self.prior[v] + table for v, table in self.counts.items()}
-
-    @cached_property
-    def family(self) -> Independent:
-        return Independent(*(Dirichlet(self.model.sites[v], a) for v, a in self.alpha.items()))
+        return MappingProxyType({v: table.alpha for v, table in self.by_node(self.family).items()})
 
     @property
     def axes(self) -> Axes:
@@ -107,24 +129,9 @@ class BayesianNetworkPosterior(Posterior):
                 axes[site][name] = self.states[u]
         return axes
 
-    def prior_marginals(self) -> dict[str, Distribution]:
-        parts = (Dirichlet(self.model.sites[v], alpha) for v, alpha in self.prior.items())
-        return Independent(*parts).marginals()
-
-    def log_marginal(self) -> float:
-        return sum(np.sum(log_beta(a) - log_beta(self.prior[v])) for v, a in self.alpha.items())
-
-    def fingerprint(self) -> dict[Any, Any]:
-        """What the posteriors of the same rows share, whatever their graphs."""
-        totals = {v: x.sum(axis=tuple(range(x.ndim - 1))) for v, x in self.counts.items()}
-        return {(v, self.states[v][k]): n for v in totals for k, n in enumerate(totals[v]) if n}
-
     def mle(self) -> Sites:
         """Ratios of counts: nan in a row whose setting of the parents never occurred."""
         return {self.model.sites[v]: proportions(table) for v, table in self.counts.items()}
-
-    def surrogate(self, most: int, rng: np.random.Generator) -> Surrogate:
-        return surrogate(self, most, rng)
 
     def table(self, node: Hashable, estimate: Estimate = "mean") -> "pd.DataFrame":
         """A node's table, with a column for each state and a row for each setting of the parents.
@@ -140,7 +147,7 @@ class BayesianNetworkPosterior(Posterior):
         return pd.DataFrame(values.reshape(-1, values.shape[-1]), rows, self._index(node))
 
     def predict(
-        self, node: Hashable, given: Any = None, estimate: Estimate = "mean"
+        self, node: Hashable, given: Data = None, estimate: Estimate = "mean"
     ) -> Categorical:
         """The state of ``node`` in a new case, with the tables integrated out.
 
@@ -162,7 +169,7 @@ class BayesianNetworkPosterior(Posterior):
     def query(
         self,
         node: Hashable,
-        given: Any = None,
+        given: Data = None,
         *,
         prob: float = 0.95,
         draws: int = 4000,
@@ -239,8 +246,8 @@ class BayesianNetworkPosterior(Posterior):
             )
         return exported
 
-    def _query(self, node: Hashable, given: Any) -> Query:
-        self.prior  # noqa: B018, which raises if a node has no states
+    def _query(self, node: Hashable, given: Data) -> Query:
+        self._require_states()
         return Query.read(self.model.parents, self.states, node, given)
 
     def _index(self, node: Hashable) -> "pd.Index":
@@ -256,7 +263,7 @@ class BayesianNetworkPosterior(Posterior):
         alpha = self.alpha[node]
         if estimate == "map":
             return dirichlet_mode(alpha)
-        return proportions(alpha if estimate == "mean" else self.counts[node])
+        return proportions(alpha if estimate == "mean" else self.stats.tables[node].values)
 
     def _complete(self, node: Hashable, estimate: str) -> Array:
         """The estimate, uniform in the rows that it leaves undefined."""

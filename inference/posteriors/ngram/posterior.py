@@ -7,29 +7,28 @@ A word that never followed h cancels from that ratio, so all that needs no table
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from scipy import special
 
 from conjugant.core.arguments import whole
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import pd
 from conjugant.core.threads import over_rows
-from conjugant.core.types import Array, Missing, Seed, Sites
-from conjugant.inference.conjugate.dirichlet import Dirichlet, proportions
+from conjugant.core.types import Array, Data, Missing, Seed, Sites
+from conjugant.inference.conjugate.dirichlet import Dirichlet, proportions, sparse_log_evidence
+from conjugant.inference.conjugate.family import Update
 from conjugant.inference.distributions.continuous import Beta
 from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.labelling import Axes
-from conjugant.inference.posterior import Posterior, Surrogate
-from conjugant.inference.posteriors.ngram.lumps import LEAST_CONCENTRATION, Lumps, on_counts
+from conjugant.inference.posterior import Posterior
 from conjugant.inference.posteriors.ngram.rows import Rows, named_contexts
 from conjugant.inference.posteriors.ngram.words import NextWord, draw
+from conjugant.inference.statistics.signature import Signature
 from conjugant.inference.statistics.tables import spans
-from conjugant.models.base import Program
-from conjugant.models.ngram import NGram, Text, bind
+from conjugant.models.ngram import NGram, Text
 from conjugant.models.smoothing.levels import Level, blend
 from conjugant.models.smoothing.prior import Smoothing
 from conjugant.reading.codes import STRING_CELLS
@@ -46,7 +45,7 @@ SMALL_TABLE = 2**14
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NGramPosterior(Posterior):
+class NGramPosterior(Posterior[Dirichlet]):
     """An observation is a word, or the end of a sentence.
 
     A ``context`` is the sentence so far, as a string or a list of words. Only its last
@@ -54,7 +53,7 @@ class NGramPosterior(Posterior):
     """
 
     model: NGram
-    stats: GramCounts
+    stats: GramCounts  # type: ignore[assignment]
 
     @classmethod
     def statistics(cls, model: NGram, rows: Text) -> GramCounts:
@@ -75,11 +74,6 @@ class NGramPosterior(Posterior):
         """The vocabulary and the prior, settled from all the counts when first needed."""
         return self.model.smoothing(self.stats)
 
-    def with_stats(self, stats: GramCounts) -> Self:
-        other = replace(self, stats=stats)
-        vars(other)["smoothing"] = self.smoothing.with_counts(stats)
-        return other
-
     @property
     def outcomes(self) -> tuple[str, ...]:
         """What can follow a context: ``</s>``, ``<unk>``, and the known words."""
@@ -99,7 +93,7 @@ class NGramPosterior(Posterior):
     def _codes(self) -> dict[str, int]:
         return {START: BOUNDARY} | {word: code for code, word in enumerate(self.outcomes)}
 
-    def _context(self, context: Any) -> list[int]:
+    def _context(self, context: Data) -> list[int]:
         width = self.model.order - 1
         codes = [BOUNDARY] * width
         for word in as_words(context, "context")[-width:] if width else ():
@@ -107,7 +101,7 @@ class NGramPosterior(Posterior):
             codes = [BOUNDARY] * width if code == BOUNDARY else [*codes[1:], code]
         return codes
 
-    def prob(self, word: Any, context: Any = ()) -> float:
+    def prob(self, word: Data, context: Data = ()) -> float:
         """The posterior predictive probability that ``word`` follows ``context``.
 
         A word outside the vocabulary gets the probability of ``<unk>``, which stands for them all.
@@ -117,12 +111,12 @@ class NGramPosterior(Posterior):
             return 0.0
         return float(blend(*self.smoothing.terms([*codes, self._codes.get(word, OTHER)])))
 
-    def predict(self, context: Any = ()) -> NextWord:
+    def predict(self, context: Data = ()) -> NextWord:
         """The distribution of the word after ``context``, with ``probs`` over ``levels``."""
         probs = proportions(np.add(*self.smoothing.row(self._context(context))))
         return NextWord(np.log(probs), levels=self.outcomes, codes=self._codes)
 
-    def followers(self, context: Any = (), n: int = 10, prob: float = 0.95) -> "pd.DataFrame":
+    def followers(self, context: Data = (), n: int = 10, prob: float = 0.95) -> "pd.DataFrame":
         """The ``n`` likeliest outcomes after ``context``, with the posterior of their θ.
 
         The columns are ``count``, ``mle``, ``mean``, ``sd``, ``low`` and ``high``.
@@ -136,7 +130,7 @@ class NGramPosterior(Posterior):
         columns |= {"sd": theta.sd(), "low": low, "high": high}
         return pd.DataFrame(columns, pd.Index([self.outcomes[i] for i in top], name="word"))
 
-    def plot(self, parameters: Any = None) -> "Figure":
+    def plot(self, parameters: Data = None) -> "Figure":
         """The prior, the scaled likelihood and the posterior of entries such as ``theta[of, the]``.
 
         A context alone, such as ``"of"``, names its row. By default, a large table shows the
@@ -155,7 +149,7 @@ class NGramPosterior(Posterior):
         self,
         n: int | None = None,
         *,
-        context: Any = (),
+        context: Data = (),
         seed: Seed = None,
         max_words: int = 1000,
         unknown: bool = True,
@@ -193,7 +187,7 @@ class NGramPosterior(Posterior):
     # Whole texts.
 
     def perplexity(
-        self, sentences: Any, *, weights: Any = None, missing: Missing = "raise"
+        self, sentences: Data, *, weights: Data = None, missing: Missing = "raise"
     ) -> float:
         """exp(−mean log :meth:`prob`) over the words and the sentence ends of a text."""
         logs = events = 0.0
@@ -225,9 +219,16 @@ class NGramPosterior(Posterior):
         return np.array([BOUNDARY, OTHER, *(self._codes.get(w, OTHER) for w in words.to_pylist())])
 
     def log_marginal(self) -> float:
+        return self._log_evidence
+
+    @cached_property
+    def _log_evidence(self) -> float:
         return self._log_urn(self.smoothing.top, learned=False)
 
-    def score(self, *data: Any, **options: Any) -> float:
+    def improper_in(self) -> tuple[str, ...]:
+        return ()
+
+    def score(self, *data: Data, **options: Data) -> float:
         """The joint log probability of held-out text, with the prior and the vocabulary fixed.
 
         Unlike :meth:`perplexity`, it lets each held-out word inform those after it.
@@ -235,7 +236,7 @@ class NGramPosterior(Posterior):
         counts = self.statistics_of(*data, **options).among(self.smoothing.vocabulary)
         return self._log_urn(Level.of(self.smoothing.top.layout, *counts), learned=True)
 
-    def fingerprint(self) -> dict[Any, Any]:
+    def signature(self) -> Signature:
         """The count of each outcome: texts with different words set to <unk> are different data."""
         if self.model.alpha is None:
             raise DataError(
@@ -244,26 +245,34 @@ class NGramPosterior(Posterior):
             )
         top = self.smoothing.top
         counts = np.bincount(top.layout.column(top.keys, self.model.order - 1), top.counts)
-        return {"outcomes": np.sort(counts[counts > 0])}
+        counts = np.sort(counts[counts > 0])
+        return Signature.of_table(range(len(counts)), counts)
 
     def _log_urn(self, text: Level, learned: bool) -> float:
         """Σₕ log B(αₕ + counts) / B(αₕ), from the prior's αₕ or the posterior's."""
-        result = np.float64(0)
-        for block in blocks(len(text.keys)):
-            count, _, alpha, centre = self.smoothing.terms(text.layout.unpack(text.keys[block]))
-            result += _log_rising(alpha * centre + learned * count, text.counts[block])
-        for block in blocks(len(text.contexts)):
-            context = text.layout.shorter.unpack(text.contexts[block])
-            total, followers, _ = self.smoothing.top.context(context)
-            alpha = self.smoothing.top.alpha(context, followers)
-            result -= _log_rising(alpha + learned * total, text.totals[block])
-        return result
+
+        def cells() -> Iterator[tuple[Array, Array]]:
+            for block in blocks(len(text.keys)):
+                count, _, alpha, centre = self.smoothing.terms(text.layout.unpack(text.keys[block]))
+                yield alpha * centre + learned * count, text.counts[block]
+
+        def rows() -> Iterator[tuple[Array, Array]]:
+            for block in blocks(len(text.contexts)):
+                context = text.layout.shorter.unpack(text.contexts[block])
+                total, followers, _ = self.smoothing.top.context(context)
+                alpha = self.smoothing.top.alpha(context, followers)
+                yield alpha + learned * total, text.totals[block]
+
+        return np.float64(sparse_log_evidence(cells(), rows()))
 
     # The dense table, which is refused where it is too large.
 
-    @cached_property
-    def family(self) -> Dirichlet:
-        return Dirichlet("theta", np.add(*self.smoothing.table()))
+    @property
+    def prior(self) -> Dirichlet:
+        return Dirichlet("theta", self.smoothing.table()[0])
+
+    def condition(self, prior: Dirichlet, stats: GramCounts) -> Update[Dirichlet]:
+        return prior.update(self.smoothing.with_counts(stats).table()[1])
 
     @property
     def axes(self) -> Axes:
@@ -276,26 +285,4 @@ class NGramPosterior(Posterior):
         return {"theta": proportions(self.smoothing.table()[1])}
 
     def prior_marginals(self) -> dict[str, Distribution]:
-        return Dirichlet("theta", self.smoothing.table()[0]).marginals()
-
-    # The check.
-
-    def surrogate(self, most: int, rng: np.random.Generator) -> Surrogate:
-        if self.smoothing.cells <= most and self.family.alpha.min() >= LEAST_CONCENTRATION:
-            return Surrogate(on_counts(*self.smoothing.table()), self.labelled)
-        return Lumps.of(self.smoothing, most, rng).surrogate()
-
-    def on_rows(
-        self, rows: Text, most: int, rng: np.random.Generator
-    ) -> tuple[Program, Dirichlet, float]:
-        """A program on the raw words, its closed form and its evidence, for Bayes' rule."""
-        grams = rows.grams(self.smoothing)
-        if self.smoothing.cells <= SMALL_TABLE:
-            return bind(self.smoothing, *grams), self.family, self.log_marginal()
-        lumps = Lumps.of(self.smoothing, most, rng)
-        return lumps.program(*grams), lumps.family, lumps.log_marginal()
-
-
-def _log_rising(start: Array, steps: Array) -> float:
-    """Σ log Γ(start + steps) / Γ(start), without the cancellation where ``start`` is large."""
-    return np.sum(special.gammaln(steps) - special.betaln(start, steps))
+        return self.prior.marginals()

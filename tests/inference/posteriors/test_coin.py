@@ -14,18 +14,29 @@ def test_placenta_previa_matches_bayesian_data_analysis(textbook):
     given, matches = textbook["placenta_previa"]
     post = fit(given)
     mean, sd, low, high = post.summary().loc["theta"]
-    matches(a=post.beta.a, b=post.beta.b, mean=mean, sd=sd, q025=low, q975=high)
+    matches(
+        a=post.marginal("theta").a,
+        b=post.marginal("theta").b,
+        mean=mean,
+        sd=sd,
+        q025=low,
+        q975=high,
+    )
 
 
 def test_happiness_matches_hoff(textbook):
     given, matches = textbook["happiness"]
-    matches(a=fit(given).beta.a, b=fit(given).beta.b)
+    matches(a=fit(given).marginal("theta").a, b=fit(given).marginal("theta").b)
 
 
 def test_moma_matches_bayes_rules(textbook):
     given, matches = textbook["moma"]
     post = fit(given)
-    matches(a=post.beta.a, b=post.beta.b, prob_below_0_2=post.probability(below=0.2))
+    matches(
+        a=post.marginal("theta").a,
+        b=post.marginal("theta").b,
+        prob_below_0_2=post.probability(below=0.2),
+    )
 
 
 @pytest.mark.parametrize(
@@ -97,7 +108,7 @@ def test_the_predictive_is_beta_binomial():
     np.testing.assert_allclose(new.log_prob(range(7)), stats.betabinom(6, 3, 9).logpmf(range(7)))
 
 
-def test_the_fingerprint_ignores_groups_and_notices_other_flips():
-    pooled = cj.exact(cj.Coin(), [1, 0, 1]).fingerprint()
-    assert pooled == cj.exact(cj.Coin(2, 2), [1, 0, 1], by=list("aab")).fingerprint()
-    assert pooled != cj.exact(cj.Coin(), [1, 0, 0]).fingerprint()
+def test_the_signature_ignores_groups_and_notices_other_flips():
+    pooled = cj.exact(cj.Coin(), [1, 0, 1]).signature()
+    assert pooled.matches(cj.exact(cj.Coin(2, 2), [1, 0, 1], by=list("aab")).signature())
+    assert not pooled.matches(cj.exact(cj.Coin(), [1, 0, 0]).signature())

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import conjugant as cj
+from conjugant.inference.checking.pseudo_rows import surrogate
 
 ROLLS = list("aabbbbca")
 
@@ -66,7 +67,7 @@ def test_nuts_checks_a_wide_die_with_most_faces_lumped(rng):
 
 def test_many_groups_of_wide_dice_are_cut_both_ways(rng):
     post = cj.exact(cj.Die(), rng.integers(50, size=2000), by=rng.integers(30, size=2000))
-    _, target, coverage = post.surrogate(20, rng)
+    _, target, coverage = surrogate(post, 20, rng)
     assert target.shapes == {"theta": (2, 10)}
     assert "2 of 30 groups" in coverage
     kept = target.summary().filter(regex=r"\d\]", axis=0)

@@ -5,6 +5,7 @@ from scipy import stats
 
 import conjugant as cj
 from conjugant.inference.checking.bayes_rule import bayes_rule
+from conjugant.inference.checking.pseudo_rows import surrogate
 
 COV = np.array([[2.0, 0.9, -0.3], [0.9, 1.0, 0.1], [-0.3, 0.1, 0.5]])
 PRIOR = cj.NormalInverseWishart(mean=[1, 0, -1], precision=0.5, df=7, scale=COV)
@@ -65,7 +66,7 @@ def test_the_predictive_is_joint_and_is_a_ratio_of_evidences(model):
 @pytest.mark.parametrize("model", MODELS)
 def test_a_subset_of_columns_keeps_their_marginal_posterior(model, rng):
     post = cj.exact(model, Y)
-    program, target, coverage = post.surrogate(2, rng)
+    program, target, coverage = surrogate(post, 2, rng)
     assert coverage == "2 of 3 columns"
     np.testing.assert_allclose(target.summary(), post.summary().loc[target.labels()])
     assert bayes_rule(program, target.family, None, rng).holds

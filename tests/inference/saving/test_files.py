@@ -101,7 +101,7 @@ def test_a_truncated_damaged_or_foreign_file_is_refused(path, tmp_path):
     cj.exact(cj.Coin(), 3, trials=10).save(path)
     whole = path.read_bytes()
     np.savez(tmp_path / "other.npz", x=1)
-    damaged = whole.replace(np.float64(7).tobytes(), np.float64(8).tobytes())
+    damaged = whole.replace(np.float64(3).tobytes(), np.float64(8).tobytes())
     cuts = (whole[:size] for size in range(0, len(whole), 37))
     for content in (*cuts, damaged, b"a,b\n1,2\n", (tmp_path / "other.npz").read_bytes()):
         path.write_bytes(content)

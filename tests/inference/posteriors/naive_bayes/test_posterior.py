@@ -6,6 +6,7 @@ from sklearn.naive_bayes import BernoulliNB, CategoricalNB
 
 import conjugant as cj
 from conjugant.inference.checking.bayes_rule import bayes_rule
+from conjugant.inference.checking.pseudo_rows import surrogate
 from conjugant.inference.posteriors.naive_bayes import multinomial
 from conjugant.inference.statistics.tables import BLOCK_CELLS
 from conjugant.models import naive_bayes
@@ -233,7 +234,7 @@ def test_stored_cells_and_pseudo_rows_obey_bayes_rule(rng, monkeypatch):
     post, program = cj.exact(BERNOULLI, **data), BERNOULLI.program(BERNOULLI.read(**data))
     assert bayes_rule(program, post.family, post.log_marginal(), rng).holds
     post = cj.exact(CATEGORICAL, rng.integers(20, size=(200, 5)), rng.integers(9, size=200))
-    program, target, _ = post.surrogate(30, rng)
+    program, target, _ = surrogate(post, 30, rng)
     assert target.size < 45
     assert bayes_rule(program, target.family, None, rng).holds
     whole, part = post.summary(), target.summary()

@@ -48,10 +48,10 @@ def test_bdeu_gives_equivalent_graphs_one_evidence_and_add_one_does_not():
     assert np.ptp(evidences()) > 0.01
 
 
-def test_graphs_of_the_same_rows_share_a_fingerprint():
+def test_graphs_of_the_same_rows_share_a_signature():
     empty = cj.BayesianNetwork({node: [] for node in PARENTS})
-    assert cj.exact(empty, DAYS).fingerprint() == POST.fingerprint()
-    assert cj.exact(empty, DAYS.assign(hose=0)).fingerprint() != POST.fingerprint()
+    assert cj.exact(empty, DAYS).signature().matches(POST.signature())
+    assert not cj.exact(empty, DAYS.assign(hose=0)).signature().matches(POST.signature())
 
 
 def test_states_grow_with_the_data_and_bdeu_follows_them():

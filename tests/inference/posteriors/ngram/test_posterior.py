@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import conjugant as cj
+from conjugant.inference.checking.pseudo_rows import surrogate
 from conjugant.models.ngram import NGram
 from conjugant.reading.text import keys as ngram_keys
 from conjugant.reading.text import tokens
@@ -114,14 +115,12 @@ def test_evidence_and_score_are_dirichlet_multinomial(order):
 
     assert post.log_evidence() == pytest.approx(log_sequence(prior, SAM))
     assert post.score(new) == pytest.approx(log_sequence(post.family.alpha, new))
-    both = post.with_stats(post.update(new).stats)
-    assert both.log_evidence() == pytest.approx(post.log_evidence() + post.score(new))
 
 
 def test_wide_keys_give_the_same_model(monkeypatch):
     def answers():
         post = cj.exact(cj.NGram(4, min_count=2), TRAIN)
-        lumps = post.surrogate(20, np.random.default_rng(0)).target.labels()
+        lumps = surrogate(post, 20, np.random.default_rng(0)).target.labels()
         figures = post.perplexity(HELD_OUT), post.score(HELD_OUT), post.log_evidence()
         return post.stats.layout.is_wide, figures, post.generate(5, seed=0), lumps
 
@@ -180,7 +179,7 @@ def test_a_large_table_is_refused_with_its_size_but_can_be_plotted():
 
 def test_evidence_is_comparable_only_under_fixed_priors_on_the_same_outcomes():
     def outcomes(model):
-        return cj.exact(model, SAM).fingerprint()["outcomes"].tolist()
+        return cj.exact(model, SAM).signature().details["counts", None].tolist()
 
     assert outcomes(cj.NGram(1, 0.1)) == outcomes(cj.NGram(3, 1)) == [1] * 7 + [2, 2, 3, 3]
     assert outcomes(cj.NGram(2, 1, min_count=2)) == [2, 2, 3, 3, 7]

@@ -11,11 +11,18 @@ from typing import Self
 import numpy as np
 
 from conjugant.core.types import Array
-from conjugant.inference.conjugate.dirichlet import Dirichlet, log_beta
+from conjugant.inference.checking.pseudo_rows.base import (
+    Surrogate,
+    on_raw_rows,
+    representative,
+    surrogate,
+)
+from conjugant.inference.conjugate.dirichlet import Dirichlet
+from conjugant.inference.conjugate.family import Update
 from conjugant.inference.labelling import Labelled
-from conjugant.inference.posterior import Surrogate, representative
+from conjugant.inference.posteriors.ngram.posterior import SMALL_TABLE, NGramPosterior
 from conjugant.models.base import Program
-from conjugant.models.ngram import ngram
+from conjugant.models.ngram import Text, bind, ngram
 from conjugant.models.smoothing.prior import Smoothing
 
 #: The rest comes first: it can be nearly empty, and floats resolve a share near 0, not near 1.
@@ -71,11 +78,12 @@ class Lumps:
         return lumps
 
     @property
-    def family(self) -> Dirichlet:
-        return Dirichlet("theta", self.prior + self.counts)
+    def update(self) -> Update[Dirichlet]:
+        return Dirichlet("theta", self.prior).update(self.counts)
 
-    def log_marginal(self) -> float:
-        return np.sum(log_beta(self.family.alpha) - log_beta(self.prior))
+    @property
+    def family(self) -> Dirichlet:
+        return self.update.posterior
 
     def surrogate(self) -> Surrogate:
         size, cells = self.prior.shape
@@ -96,6 +104,24 @@ class Lumps:
         words = self.cell[row[ours], gram[-1][ours]].astype(int)
         rows = {"contexts": row[ours], "words": words, "weights": weights[ours]}
         return Program(ngram, rows, {"alpha": self.prior})
+
+
+@surrogate.register
+def _ngram(post: NGramPosterior, most: int, rng: np.random.Generator) -> Surrogate:
+    if post.smoothing.cells <= most and post.family.alpha.min() >= LEAST_CONCENTRATION:
+        return Surrogate(on_counts(*post.smoothing.table()), post.labelled)
+    return Lumps.of(post.smoothing, most, rng).surrogate()
+
+
+@on_raw_rows.register
+def _on_words(
+    post: NGramPosterior, rows: Text, most: int, rng: np.random.Generator
+) -> tuple[Program, Dirichlet, float]:
+    grams = rows.grams(post.smoothing)
+    if post.smoothing.cells <= SMALL_TABLE:
+        return bind(post.smoothing, *grams), post.family, post.log_marginal()
+    lumps = Lumps.of(post.smoothing, most, rng)
+    return lumps.program(*grams), lumps.family, lumps.update.log_evidence.sum()
 
 
 def on_counts(prior: Array, counts: Array) -> Program:

@@ -1,11 +1,14 @@
-"""Joint distributions over the named sites of a program."""
+"""What every conjugate family is: a joint distribution over the named sites of a program."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from conjugant.core.types import Array, Sites
+from conjugant.core.types import Array, Numbers, Sites
 from conjugant.inference.distributions.univariate import Distribution
 
 
@@ -41,6 +44,11 @@ class Family(ABC):
         An entry that the others determine, such as the last cell of a simplex, is nan.
         """
 
+    @property
+    def improper(self) -> tuple[str, ...]:
+        """For a prior, the sites on which its integral is infinite."""
+        return ()
+
     def variances(self) -> dict[str, str]:
         """For each site whose spread is proportional to a variance, the site of that variance."""
         return {}
@@ -48,6 +56,29 @@ class Family(ABC):
     def violation(self, draws: Sites) -> str:
         """A sentence about a joint constraint that some of ``draws`` break, or nothing."""
         return ""
+
+
+F = TypeVar("F", bound=Family, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Update(Generic[F]):
+    """The result of ``prior.update(statistics)``: the posterior, and the log evidence.
+
+    The evidence of a large table costs more than its posterior, so it is computed on first use.
+    """
+
+    posterior: F
+    compute_log_evidence: Callable[[], Numbers]
+
+    @cached_property
+    def log_evidence(self) -> Array:
+        """log ∫ likelihood × prior, for each of the independent problems."""
+        return np.asarray(self.compute_log_evidence())
+
+    def times(self, log_constant: Numbers) -> "Update[F]":
+        """The same, where the likelihood also has a factor that no parameter enters."""
+        return Update(self.posterior, lambda: self.log_evidence + log_constant)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +104,17 @@ class Elementwise(Family):
         return {self.site: self.distribution.scores(draws[self.site])}
 
 
+@dataclass(frozen=True, eq=False)
 class Independent(Family):
     """The product of families over different sites."""
 
-    def __init__(self, *parts: Family) -> None:
-        self.parts = parts
+    parts: tuple[Family, ...]
+
+    @classmethod
+    def of(cls, *updates: Update[Family]) -> "Update[Independent]":
+        """The update of the product, from those of its parts: their log evidences add."""
+        posterior = Independent(tuple(update.posterior for update in updates))
+        return Update(posterior, lambda: sum(update.log_evidence.sum() for update in updates))
 
     def marginals(self) -> dict[str, Distribution]:
         return {site: m for part in self.parts for site, m in part.marginals().items()}
@@ -86,7 +123,7 @@ class Independent(Family):
         return {site: x for part in self.parts for site, x in part.mode().items()}
 
     def log_prob(self, values: Sites) -> Array:
-        return sum(part.log_prob(values) for part in self.parts)
+        return sum((part.log_prob(values) for part in self.parts), np.zeros(()))
 
     def sample(self, n: int, rng: np.random.Generator) -> Sites:
         return {site: x for part in self.parts for site, x in part.sample(n, rng).items()}

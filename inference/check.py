@@ -3,7 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 
@@ -12,28 +12,16 @@ from conjugant.core.errors import DataError
 from conjugant.core.limits import require_room
 from conjugant.core.signatures import refuses_shared_keywords
 from conjugant.core.types import Seed, Sites
+from conjugant.inference.checking.pseudo_rows import Surrogate, on_raw_rows, surrogate
 from conjugant.inference.checking.report import Report
 from conjugant.inference.checking.verdict import Judgement, judge
-from conjugant.inference.conjugate.joint import Family
-from conjugant.inference.exact import as_model, posterior_of
-from conjugant.inference.posterior import Posterior, Surrogate, read_sites
+from conjugant.inference.conjugate.family import Family
+from conjugant.inference.exact import as_model
+from conjugant.inference.posterior import Posterior, posterior_of, read_sites
 from conjugant.models.base import Model, Program
 
 #: A tree keeps each row's log likelihood, which ``loo`` needs, up to this many rows.
 MOST_KEPT_ROWS = 2000
-
-
-@runtime_checkable
-class Sparse(Protocol):
-    """A posterior that may be too large for one dense family, and so for its model's program."""
-
-    def on_rows(
-        self, rows: Any, most: int, rng: np.random.Generator
-    ) -> tuple[Program, Family, float]:
-        """A program on the raw rows, its closed form and its log evidence.
-
-        They may cover only the marginal that ``surrogate(most, rng)`` covers.
-        """
 
 
 @dataclass(frozen=True)
@@ -58,16 +46,14 @@ class _Run:
             rows = rows if data or options else None  # with no arguments, a program generates
         posterior.require_density()
         subset = whole(most, "max_parameters", 1), int(rng.integers(2**31))
-        return cls(posterior, rows, _surrogate(posterior, *subset), subset)
+        return cls(posterior, rows, _surrogate(posterior, *subset, rows), subset)
 
     def identity(self) -> tuple[Program, Family, float | None]:
         """The program, the closed form and the constant that Bayes' rule must tie together."""
         posterior, (most, seed) = self.posterior, self.subset
         if self.rows is None:
             return self.surrogate.program, self.surrogate.target.family, None
-        if isinstance(posterior, Sparse):
-            return posterior.on_rows(self.rows, most, np.random.default_rng(seed))
-        return posterior.model.program(self.rows), posterior.family, posterior.log_marginal()
+        return on_raw_rows(posterior, self.rows, most, np.random.default_rng(seed))
 
     def sizes(self, chains: int, warmup: int, draws: int) -> tuple[int, int, int]:
         """Checked apart from sampling, so that a refusal need not wait for JAX to load."""
@@ -106,8 +92,13 @@ class _Run:
         return {"observed": each.reshape(*shape, -1)} if row.size else {}
 
 
-def _surrogate(posterior: Posterior, most: int, seed: int) -> Surrogate:
-    return posterior.surrogate(most, np.random.default_rng(seed))
+def _surrogate(posterior: Posterior, most: int, seed: int, rows: object = None) -> Surrogate:
+    """The model's pseudo-rows or, for a model of a user's own that has none, the real rows."""
+    if (found := surrogate(posterior, most, np.random.default_rng(seed))) is not None:
+        return found
+    if rows is None:
+        raise DataError(f"{posterior.model!r} has no pseudo-rows: pass the model and its data.")
+    return Surrogate(posterior.model.program(rows), posterior.labelled)
 
 
 def _rate(false_alarm: float) -> float:

@@ -1,31 +1,34 @@
 """What NUTS runs for a network: a weighted pseudo-row for each cell of each table."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from conjugant.core.types import Array
+from conjugant.inference.checking.pseudo_rows.base import (
+    Surrogate,
+    representative,
+    surrogate,
+)
+from conjugant.inference.checking.pseudo_rows.groups import some_faces
 from conjugant.inference.conjugate.dirichlet import Dirichlet, lump
-from conjugant.inference.conjugate.joint import Independent
+from conjugant.inference.conjugate.family import Independent
 from conjugant.inference.labelling import Axes, Labelled
-from conjugant.inference.posterior import Surrogate, representative
-from conjugant.inference.posteriors.die import some_faces
+from conjugant.inference.posteriors.network.posterior import BayesianNetworkPosterior
 from conjugant.models.base import Program
 from conjugant.models.network import BayesianNetwork, Node, network
-
-if TYPE_CHECKING:
-    from conjugant.inference.posteriors.network.posterior import BayesianNetworkPosterior
 
 #: Each table adds to the time that compilation takes, so a subset is drawn from only this many.
 MOST_TABLES = 6
 
 
-def surrogate(post: "BayesianNetworkPosterior", most: int, rng: np.random.Generator) -> Surrogate:
+@surrogate.register
+def _network(post: BayesianNetworkPosterior, most: int, rng: np.random.Generator) -> Surrogate:
     """All the tables or, where they have over ``most`` cells, some rows of some of them."""
     model, counts = post.model, post.counts
+    alpha = {v: table.alpha for v, table in post.by_node(post.prior).items()}
     if post.labelled.size <= most:
-        return Surrogate(_program(model, counts, post.prior), post.labelled)
+        return Surrogate(_program(model, counts, alpha), post.labelled)
     flat = {v: table.reshape(-1, table.shape[-1]) for v, table in counts.items()}
     nodes, rarest = list(flat), np.array([table.sum(axis=1).min() for table in flat.values()])
     chosen = [nodes[i] for i in representative(rarest, MOST_TABLES, rng)]
@@ -47,10 +50,10 @@ def surrogate(post: "BayesianNetworkPosterior", most: int, rng: np.random.Genera
         table = flat[v][rows] if model.parents[v] else counts[v]
         some[v], prior[v] = (
             lump(table, kept),
-            lump(np.full(table.shape, post.prior[v].flat[0]), kept),
+            lump(np.full(table.shape, alpha[v].flat[0]), kept),
         )
-    family = Independent(*(Dirichlet(model.sites[v], prior[v] + some[v]) for v in chosen))
-    target = Labelled(family, axes)
+    updates = (Dirichlet(model.sites[v], prior[v]).update(some[v]) for v in chosen)
+    target = Labelled(Independent.of(*updates).posterior, axes)
     coverage = (
         f"{target.size:,} of {post.labelled.size:,} cells, in {len(chosen)} of {len(nodes):,} "
         "tables, with the rarest and commonest row of each"

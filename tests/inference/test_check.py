@@ -69,8 +69,9 @@ def test_a_wrong_closed_form_is_caught_though_it_whitens_the_sampler(
     real = GaussianLinear.update
 
     def wrong(*args, **kwargs):
-        family = real(*args, **kwargs)
-        return replace(family, root=family.root * (1 + error))
+        update = real(*args, **kwargs)
+        family = replace(update.posterior, root=update.posterior.root * (1 + error))
+        return replace(update, posterior=family)
 
     monkeypatch.setattr(GaussianLinear, "update", wrong)
     report = cj.check(MODEL, *data(rng))

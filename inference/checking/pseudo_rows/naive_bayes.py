@@ -7,38 +7,31 @@ from typing import Any
 
 import numpy as np
 
-from conjugant.core.types import Array, Levels
+from conjugant.core.types import Array
+from conjugant.inference.checking.pseudo_rows.base import (
+    Surrogate,
+    representative,
+    surrogate,
+)
 from conjugant.inference.conjugate.dirichlet import Dirichlet
-from conjugant.inference.conjugate.joint import Independent
-from conjugant.inference.labelling import Axes, Labelled
-from conjugant.inference.posterior import Surrogate, representative
+from conjugant.inference.conjugate.family import Independent
+from conjugant.inference.labelling import Labelled
 from conjugant.inference.posteriors.naive_bayes.features import Features
 from conjugant.inference.posteriors.naive_bayes.multinomial import OTHERS, lump
-from conjugant.inference.statistics.classes import ClassTables
+from conjugant.inference.posteriors.naive_bayes.posterior import NaiveBayesPosterior, feature_axes
 from conjugant.models.base import Program
 from conjugant.models.features import Part
 from conjugant.models.naive_bayes import naive_bayes
 
 
-def feature_axes(blocks: Sequence[Features], classes: Levels) -> Axes:
-    return {
-        site: {"class": classes, block.names.axis: block.labels}
-        for block in blocks
-        for site in block.sites
-    }
-
-
-def surrogate(
-    blocks: Sequence[Features],
-    stats: ClassTables,
-    class_alpha: float,
-    most: int,
-    rng: np.random.Generator,
-) -> Surrogate:
+@surrogate.register
+def _naive_bayes(post: NaiveBayesPosterior, most: int, rng: np.random.Generator) -> Surrogate:
     """Given the labels, classes and blocks are independent, so any subset has its own posterior.
 
     The classes left out become one cell of π, as the words left out become one cell of θ.
     """
+    post.require_classes()
+    blocks, stats, class_alpha = post.blocks, post.stats, post.model.class_alpha
     total, width = len(stats.classes), sum(block.table.width for block in blocks)
     kept, covered = np.arange(total), width
     if total * (1 + sum(block.table.width * len(block.sites) for block in blocks)) > most:
@@ -63,7 +56,9 @@ def surrogate(
     for i, (X, weights) in enumerate(pseudo):
         rows |= {f"X{i}": stacked(X), f"weights{i}": stacked(weights)}
     parts = [Part(b.table.kind, b.names, b.table.values.shape, b.prior) for b in blocks]
-    family = Independent(Dirichlet("pi", prior + sizes), *(block.family for block in blocks))
+    family = Independent(
+        (Dirichlet("pi", prior).update(sizes).posterior, *(b.family for b in blocks))
+    )
     shares = (len(kept), total, "classes"), (covered, width, "features")
     coverage = " and ".join(f"{k:,} of {n:,} {what}" for k, n, what in shares if k < n)
     return Surrogate(

@@ -1,0 +1,137 @@
+"""What regression and autoregression share: weights with names, predictions and leave-one-out."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from conjugant.core.arguments import listing
+from conjugant.core.errors import DataError, ImproperPosteriorError
+from conjugant.core.types import Array, Data, Matrix, Sites
+from conjugant.inference.conjugate.family import Update
+from conjugant.inference.conjugate.gaussian import GaussianLinear
+from conjugant.inference.conjugate.line import Line
+from conjugant.inference.conjugate.rank import OpenDirections, least_squares
+from conjugant.inference.distributions.univariate import Distribution, quietly
+from conjugant.inference.labelling import Axes
+from conjugant.inference.posteriors.linear import LinearPosterior
+from conjugant.inference.statistics import Statistics
+from conjugant.inference.statistics.scan import scan
+from conjugant.models.base import observed
+from conjugant.models.regression import Design
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DesignPosterior(LinearPosterior):
+    """A regression on named columns."""
+
+    @property
+    @abstractmethod
+    def columns(self) -> Sequence[Hashable]:
+        """The names of the columns of X."""
+
+    @abstractmethod
+    def design_of(self, *data: Data, **options: Data) -> Design:
+        """The rows [X y] that ``data`` give."""
+
+    @property
+    def coefficients(self) -> list[Hashable]:
+        """The names of the weights."""
+        name = "intercept"
+        while name in self.columns:
+            name += "_"
+        return [name, *self.columns] if self.intercept else list(self.columns)
+
+    @property
+    def axes(self) -> Axes:
+        return self.with_variance({"w": {"coefficient": self.coefficients}}, {})
+
+    def weight_names(self) -> str:
+        return f"the {len(self.coefficients)} weights {listing(self.coefficients)}"
+
+    def condition(self, prior: GaussianLinear, stats: Statistics) -> Update[GaussianLinear]:
+        update = super().condition(prior, stats)
+        if prior.improper and (loose := OpenDirections.of(update.posterior.root).weights).size:
+            raise ImproperPosteriorError(
+                f"The posterior is improper: the columns {self._named(loose)} are collinear in "
+                f"these {self.n:g} rows. Drop one, add data with update(), or pass {self.remedy}. "
+                "mle() gives the minimum-norm solution."
+            )
+        return update
+
+    def _named(self, weights: Array) -> str:
+        names = self.coefficients
+        return listing([names[j] for j in weights])
+
+    @quietly
+    def mle(self) -> Sites:
+        """Least squares: of all the best w, the shortest. ``sigma2`` has the divisor n."""
+        w, residual = least_squares(self.data_factor)
+        return self.with_variance({"w": w}, residual / self.moments.n)
+
+    @cached_property
+    def _determined(self) -> tuple[Line, OpenDirections | None]:
+        """The line as far as the data determine it, and the directions that they leave open.
+
+        Any proper prior along those directions gives the same predictions at the inputs that have
+        no part along them, so the line takes one.
+        """
+        centre = self.moments.mean[:-1] if self.intercept else None
+        try:
+            return Line(self.family, centre), None
+        except ImproperPosteriorError:
+            prior = self.prior
+            loose = OpenDirections.of(prior.update(self.n, self.data_factor).posterior.root)
+            if not self.n or not loose.weights.size:
+                raise
+            prior = replace(prior, root=np.vstack([prior.root, loose.rows]))
+            return Line(self.condition(prior, self.stats).posterior, centre), loose
+
+    def _require_determined(self, X: Matrix, describe: Callable[[int], str]) -> Line:
+        line, loose = self._determined
+        if loose is not None and (found := loose.first_reached(X, self.intercept)) is not None:
+            raise ImproperPosteriorError(
+                f"The fitted rows do not determine {describe(found[0])}: they leave the weights "
+                f"of {self._named(found[1])} open, as an empty level or collinear columns do. "
+                f"Add such rows with update(), or pass {self.remedy}."
+            )
+        return line
+
+    def predictive(
+        self, X: Matrix, noise: bool = True, describe: Callable[[int], str] = "row {}".format
+    ) -> Distribution:
+        """The response at each row of ``X``. ``describe`` names a row in an error."""
+        return self._require_determined(X, describe).predictive(X, noise)
+
+    def score(self, /, *data: Data, **options: Data) -> float:
+        """The joint log density of held-out responses, given their inputs and the fitted data."""
+        line, loose = self._determined
+        self._require_noise(line.family)
+        if loose is not None:
+            X, _, weights, *_ = self.design_of(*data, **options)
+            kept = np.flatnonzero(weights)
+            self._require_determined(X[kept], lambda row: f"row {kept[row]}")
+        return np.sum(self.condition(line.family, self._held_out(*data, **options)).log_evidence)
+
+    def loo(self, *data: Data, **options: Data) -> Array:
+        """Exact leave-one-out, with no refitting: log p(yᵢ | the other rows), of shape (rows,).
+
+        ``data`` are those of this fit. Of a weighted row, one copy is left out; a row of weight
+        zero is not in the fit, and has no entry. A prior that was set from the data stays as it is.
+        """
+        line, _ = self._determined
+        self._require_noise(line.family)
+        X, y, weights, *_ = self.design_of(*data, **options)
+        y = observed(y, weights, "y")
+        if not self.moments.is_like(scan([X, y[:, None]], weights)):
+            raise DataError("loo needs the very data of this fit. For other data, use score().")
+        logs = line.leave_one_out(X, y, weights)
+        if np.isnan(logs).any():
+            row = np.flatnonzero(weights)[np.argmax(np.isnan(logs))]
+            raise ImproperPosteriorError(
+                f"Without row {row} the posterior is improper, so that row "
+                f"cannot be left out. Add data, or pass {self.remedy}."
+            )
+        return logs
