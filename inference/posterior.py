@@ -97,6 +97,11 @@ class Posterior(ABC, Generic[F]):
         """The number of observations, each counted with its weight."""
         return float(np.sum(self.stats.n))
 
+    @property
+    def error(self) -> float:
+        """The estimated error of the quadrature over hyperparameters, or 0 for a closed form."""
+        return self.family.error
+
     def log_marginal(self) -> float:
         """The log integral of likelihood times prior, even if the prior is not normalised."""
         self.require_density()

@@ -2,21 +2,19 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import numpyro  # noqa: F401, before its submodules: see conjugant/core/lazy.py
 from jax.flatten_util import ravel_pytree
 from numpyro.infer.hmc import HMCState, hmc
-from numpyro.infer.util import constrain_fn, potential_energy, unconstrain_fn
+from numpyro.infer.util import constrain_fn, potential_energy
 
 from conjugant.core.threads import cores
 from conjugant.core.types import Array, Sites
 from conjugant.inference.checking.compiled import compile_once
+from conjugant.inference.checking.coordinates import Funnel, Whitening, straighten
 from conjugant.inference.conjugate.family import Family
-from conjugant.inference.statistics.moments import triangle
 from conjugant.models.base import Program
 
 #: Acceptance rates to aim for. The second, with its smaller steps, is tried if the first diverges.
@@ -26,60 +24,10 @@ TARGET_ACCEPT = 0.85, 0.99
 LEAST_DIMENSION = 8
 
 
-class Whitening(NamedTuple):
-    """A map from the sampler's z to the program's unconstrained parameters u.
-
-        v = mean + root z,    u = centre + v · exp(scaled · v[variance] / 2)
-
-    The last factor straightens the funnel between a weight and its noise variance. The map is
-    estimated from the closed form, but NUTS accounts for its Jacobian, so an error in it slows
-    the sampler and cannot bias it.
-    """
-
-    mean: Array
-    root: Array
-    centre: Array
-    scaled: Array
-    variance: Array
-
-    def forward(self, z: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """u, and the part of the log Jacobian that varies."""
-        v = self.mean + self.root @ z[: len(self.mean)]
-        log_scale = self.scaled * v[self.variance] / 2
-        return jnp.exp(log_scale) * v + self.centre, jnp.sum(log_scale)
-
-
-@compile_once()
-def _unconstrain(model: Callable[[], None], draws: Sites) -> Sites:
-    return jax.vmap(lambda point: unconstrain_fn(model, (), {}, point))(draws)
-
-
-def whiten(program: Program, family: Family, rng: np.random.Generator) -> tuple[Whitening, Sites]:
-    """The whitening, and a point that shows the shape of each unconstrained site."""
-    size = sum(int(np.prod(m.shape)) for m in family.marginals().values())
-    free = _unconstrain(program, family.sample(max(1000, 8 * size), rng))
-    u = np.concatenate([x.reshape(len(x), -1) for x in free.values()], axis=1)
-    u = np.nan_to_num(u, posinf=40, neginf=-700)  # draws that rounded to a boundary
-    ends = np.cumsum([x[0].size for x in free.values()])
-    at = {
-        site: np.arange(end - free[site][0].size, end) for site, end in zip(free, ends, strict=True)
-    }
-    scaled, variance = np.zeros(u.shape[1]), np.zeros(u.shape[1], dtype=int)
-    for site, noise in family.variances().items():
-        scaled[at[site]] = 1
-        variance[at[site]] = np.repeat(at[noise], len(at[site]) // len(at[noise]))
-    precision = np.exp(-scaled * u[:, variance])
-    centre = scaled * (u[0] + np.average(u - u[0], axis=0, weights=precision))
-    v = (u - centre) * np.sqrt(precision)
-    mean = v[0] + (v - v[0]).mean(axis=0)
-    root = triangle(v - mean).T / np.sqrt(len(v))
-    return Whitening(mean, root, centre, scaled, variance), {k: x[0] for k, x in free.items()}
-
-
 @compile_once("warmup", "draws")
 def _chain(
     model: Callable[[], None],
-    whitening: Whitening,
+    whitening: Whitening | Funnel,
     template: Sites,
     start: Array,
     key: Array,
@@ -134,8 +82,8 @@ def sample(
     program: Program, family: Family, rng: np.random.Generator, chains: int, warmup: int, draws: int
 ) -> tuple[Sites, Sites]:
     """Draws and sampler statistics, (chain, draw, ...), from starts twice as wide as ``family``."""
-    whitening, template = whiten(program, family, rng)
-    starts = 2 * rng.standard_normal((chains, max(len(whitening.mean), LEAST_DIMENSION)))
+    whitening, template = straighten(program, family, rng)
+    starts = 2 * rng.standard_normal((chains, max(whitening.size, LEAST_DIMENSION)))
     keys = rng.integers(2**32, size=(chains, 2), dtype=np.uint32)
     for target in TARGET_ACCEPT:
 

@@ -8,5 +8,6 @@ updated again, and the log evidence. Any leading axes hold independent problems.
 ``gamma.py``          Rates, and the variance of Gaussian noise
 ``gaussian.py``       Weights: the Normal mean, the Normal, regression and autoregression
 ``wishart.py``        The same with several responses: the multivariate Normal
+``mixture.py``        Any of those given a few hyperparameters, which ``quadrature.py`` takes
 ====================  ====================================================================
 """

@@ -49,6 +49,11 @@ class Family(ABC):
         """For a prior, the sites on which its integral is infinite."""
         return ()
 
+    @property
+    def error(self) -> float:
+        """The estimated error of a quadrature, or 0 for a closed form."""
+        return 0.0
+
     def variances(self) -> dict[str, str]:
         """For each site whose spread is proportional to a variance, the site of that variance."""
         return {}
