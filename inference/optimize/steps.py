@@ -20,6 +20,7 @@ from numpyro.distributions.transforms import IdentityTransform
 from numpyro.infer.util import compute_log_probs
 from numpyro.primitives import Message
 
+from conjugant.core import types
 from conjugant.core.errors import DataError
 from conjugant.inference.checking.compiled import compile_once
 from conjugant.inference.programs.survey import site_shape
@@ -33,7 +34,7 @@ LOCATION, SLOPE, LOG = range(3)
 LONGEST_STEP = 2.0
 
 Function = Callable[[], None]
-#: Inside compiled code, each site's value is a JAX array.
+#: Inside compiled code, each site's value is a JAX array. What it returns is in NumPy.
 Sites = dict[str, Array]
 _Carry = tuple[Array, optax.OptState]
 
@@ -91,7 +92,7 @@ def _is_likelihood(site: Message) -> bool:
 
 
 @compile_once()
-def start(model: Function, given: Sites) -> tuple[Sites, Sites, Sites]:
+def start(model: Function, given: Sites) -> tuple[types.Sites, types.Sites, types.Sites]:
     """Unconstrained values, the sites that they stand for, and the kind of each coordinate.
 
     They are 0 where a site is not ``given``.
@@ -120,7 +121,9 @@ def start(model: Function, given: Sites) -> tuple[Sites, Sites, Sites]:
                 f"init[{name!r}] has shape {given[name].shape}: it must have shape {shapes[name]}."
             )
         chosen[name] = jnp.broadcast_to(given[name], shapes[name])
-    free, sites, kinds = {}, {}, {}
+    free: dict = {}
+    sites: dict = {}
+    kinds: dict = {}
     for name, site in trace_at(chosen).items():
         transform = _transform(site)
         if name in given or site["type"] == "param":
@@ -164,7 +167,7 @@ def _objective(
 @compile_once()
 def examine(
     model: Function, template: Sites, prior: Array, u: Array, directions: Array
-) -> tuple[Array, Array, Array]:
+) -> tuple[types.Array, types.Array, types.Array]:
     """The log density at ``u``, its gradient, and its Hessian times each of ``directions``."""
     objective = _objective(model, template, prior)
 
@@ -174,7 +177,8 @@ def examine(
 
     # The Hessian is symmetric, so reverse mode gives its products too. odeint has no forward mode.
     gradient, times_hessian, value = jax.vjp(slope, u, has_aux=True)
-    return value, gradient, jax.lax.map(lambda v: times_hessian(v)[0], directions)
+    found: tuple = value, gradient, jax.lax.map(lambda v: times_hessian(v)[0], directions)
+    return found
 
 
 @compile_once()
@@ -186,7 +190,7 @@ def climb(
     basis: Array,
     kinds: Array,
     rate: float | None,
-) -> tuple[Array, Array, Array, Sites]:
+) -> tuple[types.Array, types.Array, types.Array, types.Sites]:
     """A round of steps from ``u``: before each, the point, log density, gradient and sites.
 
     With a ``rate`` they are plain gradient steps. Without, they are L-BFGS with a line search, in
@@ -219,4 +223,5 @@ def climb(
         return (z + change, state), (u + move(z), -value, -gradient, sites)
 
     zero = jnp.zeros_like(u)
-    return jax.lax.scan(step, (zero, method.init(zero)), length=ROUND + 1)[1]
+    path: tuple = jax.lax.scan(step, (zero, method.init(zero)), length=ROUND + 1)[1]
+    return path

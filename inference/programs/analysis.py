@@ -9,14 +9,12 @@ from scipy.special import gammaln, xlogy
 from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError, NotConjugateError
 from conjugant.core.types import Array
-from conjugant.inference.conjugate.dirichlet import log_beta
 from conjugant.inference.programs import rules
 from conjugant.inference.programs.forms import Affine, LatentLayout, Monomial, positions_of
-from conjugant.inference.programs.joint import Covariance
 from conjugant.inference.programs.matching import chances, linear, powers, require_power
 from conjugant.inference.programs.normals import add_normal
 from conjugant.inference.programs.survey import Outline, not_conjugate
-from conjugant.inference.programs.terms import LogDensity, Scatter
+from conjugant.inference.programs.terms import LogDensity
 from conjugant.inference.programs.tracing import Site, label
 
 #: NumPyro's negative binomial density can be off by this much in each row, from JAX's betaln.
@@ -89,18 +87,21 @@ def _add_prior(site: Site, terms: LogDensity) -> None:
         for part, value in zip(rule.parameters, values, strict=True):
             site.require(value > 0, value, part, "be positive")
     if rule.kind == "Dirichlet":
-        terms.add(columns.reshape(values[0].shape), a=values[0])
-        terms.add_constant(-log_beta(values[0]))
+        terms.priors[site.name] = (values[0].reshape(columns.shape),)
+        shapes = values[0].sum(axis=-1)
     elif rule.kind == "InverseWishart":
         df, root, d = values[0][0], values[1][0].T, len(columns)
         site.require(values[0] > d - 1, values[0], "concentration", f"exceed {d - 1}")
-        rows = np.column_stack([np.zeros(d), root])
-        terms.scatters.append(Scatter(site.name, site.name, None, df + d + 1, rows))
-        terms.add_constant(-Covariance.of(site.name, df, root).joint.log_normaliser())
+        if not (np.all(np.diag(root) > 0) and np.array_equal(root, np.triu(root))):
+            raise DataError(f"The scale_tril of {site.name} must be a Cholesky factor.")
+        terms.priors[site.name], shapes = (df, root), np.full(d, df / 2)
     else:
-        a, b = (np.broadcast_to(x, columns.size) for x in rule.convert(*values))
-        terms.add(np.ravel(columns), a, b)
-        terms.add_constant(-rules.FAMILIES[rule.kind](a, b).log_normaliser())
+        a, b = (
+            np.broadcast_to(x, columns.size).reshape(columns.shape)[()]
+            for x in rule.convert(*values)
+        )
+        terms.priors[site.name], shapes = (a, b), a + b if rule.kind == "Beta" else a
+    terms.magnitude += float(np.sum(gammaln(shapes + 1)))
 
 
 def known_parameters(site: Site, rule: rules.Trials | rules.Events) -> dict[str, Array]:

@@ -1,6 +1,6 @@
 """The statistics of a user's function: the terms of each call of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import chain
 from typing import Self
@@ -20,34 +20,22 @@ from conjugant.inference.programs.arguments import as_one_row, joined
 from conjugant.inference.programs.calls import Call
 from conjugant.inference.programs.forms import LatentLayout
 from conjugant.inference.programs.guards import require_rows_stand_alone
+from conjugant.inference.programs.observed import pooled, signature_of
 from conjugant.inference.programs.solution import Solution, solve
 from conjugant.inference.programs.survey import Outline, axes_of, survey
 from conjugant.inference.programs.terms import LogDensity
-from conjugant.inference.programs.tracing import Site, trace_sites
-from conjugant.inference.statistics.moments import Moments
-from conjugant.inference.statistics.scan import scan
-
-
-def _moments(sites: list[Site]) -> Moments:
-    total = Moments.empty(1)
-    for site in sites:
-        if site.observed and len(site.kept) and (values := site.known("value")).size:
-            weights = site.weights.repeat(values.size // len(values))
-            total = total.merge(scan([values.reshape(-1, 1)], weights))
-    return total
+from conjugant.inference.programs.tracing import trace_sites
+from conjugant.inference.statistics.signature import Signature
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """One call of the function, with its likelihood and its number of observations.
-
-    ``observed`` has the moments of all the observed values, which tell one data set from another.
-    """
+    """One call of the function, with its likelihood, and the number and signature of its data."""
 
     call: Call
     likelihood: LogDensity
     n: float
-    observed: Moments
+    signature: Signature
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +59,22 @@ class Batches:
         n = float(sum(site.weights.sum() for site in sites if site.observed))
         latents = {name: outlines[name] for name in layout.sites}
         priors = {name: site.kind for name, site in latents.items()}
-        batch = Batch(call, likelihood, n, _moments(sites))
+        batch = Batch(call, likelihood, n, signature_of(sites, outlines))
         return cls(layout, axes_of(latents), priors, prior, (batch,))
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """The fields alone. What is cached holds closures, which cannot be pickled."""
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    @property
+    def n(self) -> float:
+        return sum(batch.n for batch in self.batches)
+
+    def blank(self) -> Self:
+        return replace(self, batches=())
+
+    def signature(self) -> Signature:
+        return pooled([batch.signature for batch in self.batches])
 
     @cached_property
     def terms(self) -> LogDensity:
@@ -99,12 +101,12 @@ class Batches:
                     logs = compute_log_probs(call, (), {}, values)[0]
                 numpyro.factor(f"batch {i + 2}", sum(v for k, v in logs.items() if k not in values))
 
-        magnitude = self.terms.magnitude + abs(self.solution.log_integral - self.terms.constant)
+        magnitude = self.terms.magnitude + abs(self.solution.log_evidence - self.terms.constant)
         return Closure(together if later else first, {}, {}, magnitude, self.terms.slack)
 
     def certify(self) -> None:
         """Raise unless the closed form and the function itself satisfy Bayes' rule."""
-        family, evidence = self.solution[:2]
+        family, evidence = self.solution.family, self.solution.log_evidence
         with np.errstate(all="ignore"):
             rule = bayes_rule(self.program, family, evidence, np.random.default_rng(0))
         if not rule.holds:
@@ -114,6 +116,16 @@ class Batches:
                 f"explains {rule.tolerance:.1g}. The function may not do the same on every call, "
                 "or its numbers may be too extreme for float64. Sample the program with cj.nuts."
             )
+
+    def score(self, new: Self) -> float:
+        """log p(new | these batches)"""
+        both = self.merge(new)
+        if self.layout.of_kind("Normal", "InverseWishart"):
+            return both.solution.log_evidence - self.solution.log_evidence
+        # After huge counts that difference would lose its digits, so the posterior is the prior.
+        terms = LogDensity.total(self.layout.width, [batch.likelihood for batch in new.batches])
+        terms.priors = self.solution.parameters
+        return solve(self.layout, terms).log_evidence
 
     def require_unchanged(self, batch: Batch) -> None:
         """Refuse a function that no longer gives a batch the density that was fitted."""
@@ -155,7 +167,7 @@ class Batches:
         apart = replace(self, batches=(first, second))
 
         def adds_up(call: Call, outlines: dict[str, Outline]) -> bool:
-            error = self.of(call, outlines).solution.log_integral - apart.solution.log_integral
+            error = self.of(call, outlines).solution.log_evidence - apart.solution.log_evidence
             return abs(error) <= 1e-6 + 1e-10 * apart.program.magnitude
 
         readings = joined(first.call, second.call)

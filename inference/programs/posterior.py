@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property
 
 import numpy as np
 
 from conjugant.core.arguments import whole
 from conjugant.core.errors import DataError
+from conjugant.core.frozen import read_only
 from conjugant.core.limits import require_room
 from conjugant.core.signatures import refuses_shared_keywords
 from conjugant.core.types import Data, Seed, Sites
@@ -19,10 +20,8 @@ from conjugant.inference.programs import guards, predictive
 from conjugant.inference.programs.batches import Batches
 from conjugant.inference.programs.calls import Call
 from conjugant.inference.programs.explanation import explain
-from conjugant.inference.programs.solution import maximum_likelihood, solve
+from conjugant.inference.programs.solution import maximum_likelihood
 from conjugant.inference.programs.survey import Outline, bind
-from conjugant.inference.statistics.moments import Moments
-from conjugant.inference.statistics.signature import Signature
 from conjugant.models.base import Model, Program
 
 #: The check whitens all the latents together, with a dense matrix, so it takes at most this many.
@@ -67,30 +66,28 @@ class FunctionPosterior(Posterior[Family]):
         return rows
 
     @property
-    def n(self) -> float:
-        return sum(batch.n for batch in self.stats.batches)
-
-    @property
     def prior(self) -> Family:
-        return solve(self.stats.layout, self.stats.prior).family
+        return self.stats.blank().solution.family
 
     def condition(self, prior: Family, stats: Batches) -> Update[Family]:
         """The batches hold the function's own prior already."""
-        return Update(stats.solution.family, lambda: stats.solution.log_integral)
+        return stats.solution.update
+
+    @cached_property
+    def _fit(self) -> Update[Family]:
+        """Without :attr:`prior`, which costs as much to solve as the posterior does."""
+        return read_only(self.stats.solution.update)
+
+    def improper_in(self) -> tuple[str, ...]:
+        return ()
 
     @property
     def axes(self) -> Axes:
         return self.stats.axes
 
-    def prior_marginals(self) -> dict[str, Distribution]:
-        return self.prior.marginals()
-
     def score(self, /, *data: Data, **options: Data) -> float:
         """The joint log density of held-out data, log p(data | the data of this posterior)."""
-        return self.update(*data, **options).log_marginal() - self.log_marginal()
-
-    def signature(self) -> Signature:
-        return reduce(Moments.merge, (batch.observed for batch in self.stats.batches)).signature()
+        return self.stats.score(self.statistics_of(*data, **options))
 
     def mle(self) -> Sites:
         """The maximum-likelihood estimate. It ignores every latent site's own density."""

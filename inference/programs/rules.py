@@ -17,9 +17,7 @@ import numpyro.distributions as dist
 from scipy.special import gammaln
 
 from conjugant.core.types import Array, Numbers
-from conjugant.inference.distributions.continuous import Beta, InverseGamma
 from conjugant.inference.distributions.discrete import log_choose
-from conjugant.inference.distributions.gamma import Gamma
 
 #: Two statistics of each observation, and the log of the base.
 RowStatistics = tuple[Numbers, Numbers, Numbers]
@@ -74,13 +72,6 @@ class Events(NamedTuple):
     terms: Callable[..., RowStatistics]
     power: Callable[..., Numbers] = lambda **_: 1.0
 
-
-#: The families whose entries are independent, each with two parameters to which the data add.
-FAMILIES: dict[str, type[Beta | Gamma | InverseGamma]] = {
-    "Beta": Beta,
-    "Gamma": Gamma,
-    "InverseGamma": InverseGamma,
-}
 
 PRIORS: dict[type, Prior] = {
     dist.Beta: Prior("Beta", ("concentration1", "concentration0")),

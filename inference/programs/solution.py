@@ -1,23 +1,31 @@
-"""The distribution whose log density is a given sum of terms, and its normaliser."""
+"""The posterior whose log density is a given sum of terms, by the shared conjugate updates."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from conjugant.core.errors import ImproperPosteriorError
 from conjugant.core.types import Array, Sites
-from conjugant.inference.conjugate.dirichlet import Dirichlet, log_beta
-from conjugant.inference.conjugate.family import Elementwise, Family
-from conjugant.inference.conjugate.wishart import GaussianWishart
-from conjugant.inference.distributions.triangular import LOG_2PI
+from conjugant.inference.conjugate.dirichlet import Chances, Dirichlet
+from conjugant.inference.conjugate.family import Family, Independent, Update
+from conjugant.inference.conjugate.gamma import Rates
+from conjugant.inference.conjugate.gaussian import update_weights
+from conjugant.inference.conjugate.wishart import GaussianWishart, update_covariance
+from conjugant.inference.distributions.continuous import Beta, InverseGamma
+from conjugant.inference.distributions.gamma import Gamma
+from conjugant.inference.distributions.triangular import LOG_2PI, log_det
 from conjugant.inference.programs.forms import LatentLayout
 from conjugant.inference.programs.joint import Covariance, GaussianNetwork, InOrder
-from conjugant.inference.programs.rules import FAMILIES
 from conjugant.inference.programs.sparse_qr import factorise
 from conjugant.inference.programs.survey import not_conjugate
 from conjugant.inference.programs.terms import LogDensity, Residuals, Scatter
 from conjugant.inference.statistics.moments import triangle
+
+#: The parameters (a, b) that make each family's density constant.
+_FLAT = {"Beta": (1.0, 1.0), "Gamma": (1.0, 0.0), "InverseGamma": (-1.0, 0.0), "Dirichlet": (1.0,)}
 
 
 class Solution(NamedTuple):
@@ -25,12 +33,12 @@ class Solution(NamedTuple):
 
     Attributes
     ----------
-    family
-        All the parts together.
-    log_integral
-        The log integral of the terms: for a prior and a likelihood, the log evidence.
+    update
+        All the parts together, and the log evidence.
     a, b
-        The parameters of each column's Beta, Dirichlet, Gamma or inverse-gamma.
+        The parameters of each column's Beta, Gamma or inverse-gamma.
+    parameters
+        The same by site, with each Dirichlet's α, in the form of a prior's.
     network, normal
         The Normal latents with a known or a scalar variance, and their columns.
     noise
@@ -39,17 +47,25 @@ class Solution(NamedTuple):
         The part for each latent covariance.
     """
 
-    family: Family
-    log_integral: float
+    update: Update[Family]
     a: Array
     b: Array
+    parameters: dict[str, tuple[Array, ...]]
     network: GaussianNetwork | None
     normal: Array
     noise: Array
     covariances: dict[str, GaussianWishart | Covariance]
 
+    @property
+    def family(self) -> Family:
+        return self.update.posterior
 
-def _columns(layout: LatentLayout, sites: Any) -> Array:
+    @property
+    def log_evidence(self) -> float:
+        return float(self.update.log_evidence)
+
+
+def _columns(layout: LatentLayout, sites: Iterable[str]) -> Array:
     return np.concatenate([np.zeros(0, int), *(np.ravel(layout.columns(site)) for site in sites)])
 
 
@@ -75,53 +91,67 @@ def _noise_of(layout: LatentLayout, residuals: list[Residuals]) -> Array:
     return np.maximum(noise, -1)
 
 
-def _wishart(site: str, scatters: list[Scatter]) -> GaussianWishart | Covariance:
-    """From the factor [[√κ, √κ m], [0, root]] of all the rows [a y]."""
-    means: dict[str | None, str] = {}
-    for scatter in scatters:
-        if scatter.mean and means.setdefault(scatter.mean, scatter.site) and len(means) > 1:
-            raise not_conjugate(scatter.site, f"only one latent mean may share {site!r}")
-    rows = np.concatenate([scatter.root for scatter in scatters])
-    df = sum(scatter.power for scatter in scatters) - rows.shape[1]
-    if not (mean := next(iter(means), None)):
-        return Covariance.of(site, df, triangle(rows[:, 1:]))
-    T = triangle(rows)
-    return GaussianWishart(T[0, 1:] / T[0, 0], T[0, 0] ** 2, df - 1, T[1:, 1:], mean, site)
+def _means_under_covariances(layout: LatentLayout, terms: LogDensity) -> dict[str, str]:
+    """For each latent covariance that scales a latent mean, that mean. It may have no other."""
+    first: dict[str, Scatter] = {}
+    means: dict[str, str] = {}
+    for scatter in terms.scatters:
+        if not scatter.mean:
+            continue
+        if means.setdefault(scatter.covariance, scatter.mean) != scatter.mean:
+            reason = f"only one latent mean may share {scatter.covariance!r}"
+            raise not_conjugate(scatter.site, reason)
+        if first.setdefault(scatter.mean, scatter).covariance != scatter.covariance:
+            raise _unshared(scatter.site, scatter.mean)
+    for residuals in terms.residuals if first else ():
+        for mean in layout.owners(residuals.matrix.indices):
+            if mean in first:
+                raise _unshared(
+                    first[mean].site if residuals.site == mean else residuals.site, mean
+                )
+    return means
+
+
+def _update_covariance(
+    site: str, mean: str | None, terms: LogDensity
+) -> Update[GaussianWishart | Covariance]:
+    """The update of Σ, and of its mean μ, by all the rows [a y]. μ's own prior is one of those."""
+    df, root = terms.priors[site]
+    scatters, d = [scatter for scatter in terms.scatters if scatter.covariance == site], len(root)
+    n = float(sum(scatter.power for scatter in scatters))
+    data = triangle(np.zeros((0, d + 1)), *(scatter.root for scatter in scatters))
+    counted_twice = n * d * LOG_2PI / 2  # the rows' terms already have their factors of 2π
+    if mean is None:
+        df_n, root_n, log_evidence = update_covariance(float(df), root, n, data[:, 1:])
+        return Update(Covariance.of(site, df_n, root_n), log_evidence).times(counted_twice)
+    mu = update_weights(np.zeros((1, d)), np.zeros((0, 1)), n, data)
+    df_n, root_n, log_evidence = update_covariance(float(df), root, float(mu.rows), mu.residual)
+    joint = GaussianWishart(mu.mean[0], mu.root[0, 0] ** 2, df_n, root_n, mean, site)
+    return Update(joint, log_evidence).times(counted_twice - d * log_det(mu.root))
+
+
+def _update_entries(
+    site: str, kind: str, prior: tuple[Array, ...], a: Array, b: Array
+) -> Update[Chances | Rates]:
+    if kind == "Beta":
+        return Chances(site, Beta(*prior)).update(a, b)
+    return Rates(site, Gamma(*prior) if kind == "Gamma" else InverseGamma(*prior)).update(a, b)
 
 
 def solve(layout: LatentLayout, terms: LogDensity) -> Solution:
-    """Integrate out the Normal latents, and read the rest off the totals.
+    """Integrate out the Normal latents, and update each other latent's prior by its totals.
 
     For p Normal latents that share a variance σ², with rows A x ≈ t and AᵀA = RᵀR,
 
         ∫ exp(−|A x − t|² / 2σ²) dx = (2πσ²)^(p/2) / |R| · exp(−|A x̂ − t|² / 2σ²)
 
-    which takes p/2 from the variance's ``a``, and adds half the squared residual to its ``b``.
+    which takes p/2 from the variance's count, and adds half the squared residual to its exposure.
     """
-    total, log_integral = LogDensity(terms.a.copy(), terms.b.copy()), terms.constant
-    covariances = {}
-    taken: dict[str, Scatter] = {}
-    for site in layout.of_kind("InverseWishart"):
-        part = _wishart(site, [scatter for scatter in terms.scatters if scatter.covariance == site])
-        joint = part.joint if isinstance(part, Covariance) else part
-        covariances[site] = part
-        log_integral += joint.log_normaliser() if joint.marginal_df > 0 else np.inf
-    for scatter in terms.scatters:
-        if (
-            scatter.mean
-            and taken.setdefault(scatter.mean, scatter).covariance != scatter.covariance
-        ):
-            raise _unshared(scatter.site, scatter.mean)
-    for residuals in terms.residuals if taken else ():
-        for mean in layout.owners(residuals.matrix.indices):
-            if mean in taken:
-                raise _unshared(
-                    taken[mean].site if residuals.site == mean else residuals.site, mean
-                )
-
-    shapes = {site: layout.shapes[site] for site in layout.of_kind("Normal") if site not in taken}
-    normal = _columns(layout, shapes)
+    means = _means_under_covariances(layout, terms)
+    scalar = [site for site in layout.of_kind("Normal") if site not in means.values()]
+    normal = _columns(layout, scalar)
     noise = _noise_of(layout, terms.residuals)[normal]
+    total, constant = LogDensity(terms.a.copy(), terms.b.copy()), terms.constant
     if terms.residuals:
         _, matrices, targets, noises = zip(*terms.residuals, strict=True)
         rows, target = sparse.vstack(matrices, format="csr"), np.concatenate(targets)
@@ -129,32 +159,41 @@ def solve(layout: LatentLayout, terms: LogDensity) -> Solution:
             rows = rows if len(normal) == layout.width else rows[:, normal]
             factor = factorise(rows, target)
             target = target - rows @ factor.location
-            log_integral += len(normal) * LOG_2PI / 2 - np.log(factor.root.diagonal()).sum()
+            constant += len(normal) * LOG_2PI / 2 - np.log(factor.root.diagonal()).sum()
             total.add(noise, a=-0.5)
         of_row = np.concatenate(noises)
         total.add(of_row, b=target**2 / 2)
-        log_integral -= np.sum(target[of_row < 0] ** 2) / 2
+        constant -= np.sum(target[of_row < 0] ** 2) / 2
 
-    parts: list[Family] = list(covariances.values())
-    scaling: dict[str, Any] = dict.fromkeys(layout.owners(noise))
-    for site in layout.of_kind("Dirichlet", *FAMILIES):
-        a, b = total.a[layout.columns(site)], total.b[layout.columns(site)]
-        if layout.kinds[site] == "Dirichlet":
-            parts.append(Dirichlet(site, a))
-            log_integral += log_beta(a).sum()
-            continue
-        marginal = FAMILIES[layout.kinds[site]](a, b)
-        log_integral += marginal.log_normaliser().sum()
-        if site in scaling:
-            scaling[site] = marginal
+    updates: dict[str, Update[Family]] = {}
+    parameters: dict[str, tuple[Array, ...]] = {}
+    covariances, scaling = {}, {}
+    a, b, variances = np.zeros(layout.width), np.zeros(layout.width), layout.owners(noise)
+    for site, prior in terms.priors.items():
+        kind, at = layout.kinds[site], layout.columns(site)
+        if kind == "InverseWishart":
+            updates[site] = matrix = _update_covariance(site, means.get(site), terms)
+            covariances[site] = matrix.posterior
+        elif kind == "Dirichlet":
+            updates[site] = table = Dirichlet(site, *prior).update(total.a[at])
+            parameters[site] = (table.posterior.alpha,)
         else:
-            parts.append(Elementwise(site, marginal))
+            updates[site] = each = _update_entries(site, kind, prior, total.a[at], total.b[at])
+            a[at], b[at] = each.posterior.distribution.a, each.posterior.distribution.b
+            parameters[site] = a[at], b[at]
+            if isinstance(each.posterior, Rates) and site in variances:
+                scaling[site] = each.posterior.distribution
+
+    # The variances of the Normal latents are not independent of those, so they join their part.
+    parts = [update.posterior for site, update in updates.items() if site not in scaling]
     network = None
     if len(normal):
         position = np.where(noise < 0, -1, np.searchsorted(_columns(layout, scaling), noise))
+        shapes = {site: layout.shapes[site] for site in scalar}
         parts.append(network := GaussianNetwork(shapes, factor, scaling, position))
-    family = InOrder(tuple(parts), layout.sites)
-    return Solution(family, log_integral, total.a, total.b, network, normal, noise, covariances)
+    product: Update[Family] = Independent.of(*updates.values()).times(constant)
+    update = replace(product, posterior=InOrder(tuple(parts), layout.sites))
+    return Solution(update, a, b, parameters, network, normal, noise, covariances)
 
 
 def maximum_likelihood(layout: LatentLayout, likelihoods: list[LogDensity]) -> Sites:
@@ -164,9 +203,12 @@ def maximum_likelihood(layout: LatentLayout, likelihoods: list[LogDensity]) -> S
     for site in layout.of_kind("Dirichlet"):
         columns = layout.columns(site)
         unseen[columns] = unseen[columns].all(axis=-1, keepdims=True)
-    for site in layout.of_kind("Dirichlet", *FAMILIES):
-        kind = layout.kinds[site]
-        terms.add(layout.columns(site), -1 if kind == "InverseGamma" else 1, kind == "Beta")
+    for site, kind in layout.kinds.items():
+        shape = layout.shapes[site]
+        if kind == "InverseWishart":
+            terms.priors[site] = np.array(-1.0 - shape[0]), np.zeros(shape)
+        elif kind in _FLAT:
+            terms.priors[site] = tuple(np.full(shape, value) for value in _FLAT[kind])
     undetermined = ImproperPosteriorError(
         "The observations alone do not determine every Normal latent and covariance, so there is "
         "no one maximum-likelihood estimate. Use map()."
@@ -188,6 +230,6 @@ def maximum_likelihood(layout: LatentLayout, likelihoods: list[LogDensity]) -> S
             if not np.all(kept > 1e-12):
                 raise undetermined
         mode = fit.family.mode()
-    for site in layout.of_kind("Dirichlet", *FAMILIES):
+    for site in layout.of_kind(*_FLAT):
         mode[site] = np.where(unseen[layout.columns(site)], np.nan, mode[site])[()]
     return mode

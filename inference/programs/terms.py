@@ -42,8 +42,10 @@ class LogDensity:
     Attributes
     ----------
     a, b
-        For each column, what is added to the two parameters of its Beta, Gamma or inverse-gamma.
-        A Dirichlet has ``a`` alone.
+        For each column, the statistics that update its prior: successes and failures, or a count
+        and an exposure. A Dirichlet has the counts ``a`` alone.
+    priors
+        The parameters of each latent site that is not Normal: (a, b), (α,) or (ν, the root of Ψ).
     residuals, scatters
         The Normal factors.
     constant
@@ -56,6 +58,7 @@ class LogDensity:
 
     a: Array
     b: Array
+    priors: dict[str, tuple[Array, ...]] = field(default_factory=dict)
     residuals: list[Residuals] = field(default_factory=list)
     scatters: list[Scatter] = field(default_factory=list)
     constant: float = 0.0
@@ -73,6 +76,7 @@ class LogDensity:
         for part in parts:
             total.a += part.a
             total.b += part.b
+            total.priors |= part.priors
             total.residuals += part.residuals
             total.scatters += part.scatters
             total.constant += part.constant
@@ -98,6 +102,7 @@ class LogDensity:
 
         def arrays(terms: LogDensity) -> list[Numbers]:
             found: list[Numbers] = [terms.a, terms.b, terms.constant]
+            found += [parameter for prior in terms.priors.values() for parameter in prior]
             for _, matrix, *rest in terms.residuals:
                 found += [matrix.indptr, matrix.indices, matrix.data, *rest]
             return found + [

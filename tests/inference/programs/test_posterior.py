@@ -112,6 +112,54 @@ def test_functions_are_compared_only_on_the_same_data():
         cj.compare({"line": sloped, "flat": cj.exact(flat, X)})
 
 
+def heads(k, trials=None):
+    p = sample("p", dist.Beta(1.0, 1.0))
+    sample("k", dist.Bernoulli(p) if trials is None else dist.Binomial(trials, p), obs=k)
+
+
+def test_a_function_and_a_built_in_model_of_the_same_observations_are_compared():
+    def rolls(y):
+        sample("y", dist.Categorical(sample("p", dist.Dirichlet(jnp.ones(3)))), obs=y)
+
+    prior = cj.NormalInverseGamma(mean=0, precision=0.25, shape=3, scale=2)
+    pairs = [
+        (cj.exact(cj.Coin(), [1, 0, 1, 1]), cj.exact(heads, [1, 1]).update([1, 0])),
+        (cj.exact(cj.Coin(), [2, 5], trials=[4, 9]), cj.exact(heads, [2, 5], np.r_[4, 9])),
+        (cj.exact(cj.Die(1), list("abcc")), cj.exact(rolls, [0, 1, 2, 2])),
+        (cj.exact(cj.LinearRegression(prior=prior), X, Y), cj.exact(line, X, Y)),
+        (cj.exact(cj.Rate(2, 1), COUNTS, exposure=EXPOSURE), cj.exact(claims, EXPOSURE, COUNTS)),
+    ]
+    for built_in, function in pairs:
+        table = cj.compare({"built-in": built_in, "function": function})
+        assert table["bayes_factor"].tolist() == pytest.approx([1, 1])
+
+
+def test_a_function_and_a_built_in_model_of_other_observations_are_not_compared():
+    prior = cj.NormalInverseGamma(mean=0, precision=0.25, shape=3, scale=2)
+    x, y = stats.zscore(X), stats.zscore(Y)
+    pairs = [
+        (cj.exact(cj.Coin(), [1, 0, 1, 1]), cj.exact(heads, [1, 0, 0, 1])),
+        (cj.exact(cj.Coin(), 3, trials=4), cj.exact(heads, [1, 0, 1, 1])),
+        (cj.exact(cj.Coin(), 3, trials=4), cj.exact(heads, 3, 9)),
+        (cj.exact(cj.LinearRegression(prior=prior), x, y), cj.exact(line, y, x)),
+    ]
+    for built_in, function in pairs:
+        with pytest.raises(cj.DataError, match="different"):
+            cj.compare({"built-in": built_in, "function": function})
+
+
+def test_the_evidence_keeps_its_digits_under_a_strong_prior():
+    def nearly_fair(y):
+        sample("y", dist.Bernoulli(sample("p", dist.Beta(1e8, 1e8))), obs=y)
+
+    assert cj.exact(nearly_fair, 1).log_evidence() == pytest.approx(np.log(0.5), abs=1e-12)
+
+
+def test_a_score_keeps_its_digits_after_huge_counts():
+    post = cj.exact(heads, 5 * 10**11, 10**12)
+    assert post.score(1, 1) == pytest.approx(np.log(0.5), abs=1e-12)
+
+
 def test_latents_that_the_data_leave_open_have_no_mle():
     model, data, _ = GALLERY["coins_by_group"]()
     assert np.isnan(cj.exact(model, *data).mle()["theta"]).tolist() == [False] * 3 + [True]
