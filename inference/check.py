@@ -9,7 +9,7 @@ import numpy as np
 
 from conjugant.core.arguments import refuse, whole
 from conjugant.core.errors import DataError
-from conjugant.core.limits import require_room
+from conjugant.core.limits import MOST_KEPT_ROWS, require_room
 from conjugant.core.signatures import refuses_shared_keywords
 from conjugant.core.types import Seed, Sites
 from conjugant.inference.checking.pseudo_rows import Surrogate, on_raw_rows, surrogate
@@ -19,9 +19,6 @@ from conjugant.inference.conjugate.family import Family
 from conjugant.inference.exact import as_model
 from conjugant.inference.posterior import Posterior, posterior_of, read_sites
 from conjugant.models.base import Model, Program
-
-#: A tree keeps each row's log likelihood, which ``loo`` needs, up to this many rows.
-MOST_KEPT_ROWS = 2000
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
-"""The limit on the size of any one array."""
+"""The limits on the sizes of arrays."""
 
 from conjugant.core.errors import DataError
 
 #: The most cells that any one table, covariance or set of draws may have (2 GiB of float64).
 MAX_CELLS = 2**28
+#: A tree keeps each row's log likelihood, which ``loo`` needs, up to this many rows.
+MOST_KEPT_ROWS = 2000
 
 
 def require_room(cells: float, what: str, remedy: str) -> None:

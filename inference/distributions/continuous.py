@@ -106,9 +106,6 @@ class Beta(Distribution):
     def support(self) -> tuple[float, float]:
         return 0.0, 1.0
 
-    def log_normaliser(self) -> Array:
-        return log_beta(self.a, self.b)
-
     def mode(self) -> Array:
         return dirichlet_mode(np.stack(np.broadcast_arrays(self.a, self.b), axis=-1))[..., 0][()]
 
@@ -182,10 +179,6 @@ class InverseGamma(Distribution):
     @property
     def support(self) -> tuple[float, float]:
         return 0.0, np.inf
-
-    @quietly
-    def log_normaliser(self) -> Array:
-        return special.gammaln(self.a) - self.a * np.log(self.b)
 
     def mode(self) -> Array:
         return self._full(self.b / (self.a + 1))

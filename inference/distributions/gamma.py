@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 from conjugant.core.types import Array, Numbers
-from conjugant.inference.distributions.continuous import InverseGamma
 from conjugant.inference.distributions.links import FAR
 from conjugant.inference.distributions.repeats import once_each
 from conjugant.inference.distributions.roots import verified
@@ -24,9 +23,6 @@ class Gamma(Distribution):
     @property
     def support(self) -> tuple[float, float]:
         return 0.0, np.inf
-
-    def log_normaliser(self) -> Array:
-        return InverseGamma(self.a, self.b).log_normaliser()
 
     def mode(self) -> Array:
         return self._full(np.maximum(self.a - 1, 0) / self.b)

@@ -19,9 +19,8 @@ from numpyro.infer.mcmc import MCMCKernel
 from conjugant.core.arguments import whole
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import arviz
-from conjugant.core.limits import require_room
+from conjugant.core.limits import MOST_KEPT_ROWS, require_room
 from conjugant.core.types import Seed, Sites, Tensor
-from conjugant.inference.check import MOST_KEPT_ROWS
 from conjugant.inference.labelling import Axes, tree_names
 from conjugant.inference.programs.calls import Call
 from conjugant.inference.programs.gibbs import discrete_ranges, gibbs_step
