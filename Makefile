@@ -27,6 +27,7 @@ benchmarks: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 calibration: $(VENV)/.has-dev
+	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.calibration $(ARGS)
 
 lock: $(BIN)/python
