@@ -32,5 +32,6 @@ from .models.rate import Rate as Rate
 from .models.regression import LinearRegression as LinearRegression
 from .models.scaled_priors import GPrior as GPrior
 from .models.scaled_priors import Ridge as Ridge
+from .models.ttest import TTest as TTest
 
 __version__: str

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro  # noqa: F401, before its submodules: see conjugant/core/lazy.py
+import numpyro
 from numpyro.infer.util import unconstrain_fn
 from scipy import special
 
@@ -103,7 +103,14 @@ class Funnel(NamedTuple):
 
 @compile_once()
 def _unconstrain(model: Callable[[], None], draws: Sites) -> Sites:
-    return jax.vmap(lambda point: unconstrain_fn(model, (), {}, point))(draws)
+    """The sampled sites on the real line. A deterministic site is no coordinate."""
+
+    def one(point: dict[str, jax.Array]) -> Sites:
+        sites = numpyro.handlers.trace(numpyro.handlers.substitute(model, point)).get_trace()
+        sampled = {name: x for name, x in point.items() if sites[name]["type"] == "sample"}
+        return unconstrain_fn(model, (), {}, sampled)
+
+    return jax.vmap(one)(jax.tree.map(jnp.asarray, draws))
 
 
 def straighten(

@@ -74,7 +74,8 @@ def _chain(
     z, stats = jax.tree.map(
         lambda x: x[warmup:], jax.lax.scan(step, state, length=warmup + draws)[1]
     )
-    values = jax.vmap(lambda z: constrain_fn(model, (), {}, unravel(whitening.forward(z)[0])))(z)
+    free = jax.vmap(lambda z: unravel(whitening.forward(z)[0]))(z)
+    values = jax.vmap(lambda u: constrain_fn(model, (), {}, u, return_deterministic=True))(free)
     return values, stats
 
 
@@ -96,4 +97,4 @@ def sample(
         if not stats["diverging"].any():
             break
     stats["tree_depth"] = np.log2(np.maximum(stats["n_steps"], 1)).astype(int) + 1
-    return values, stats
+    return {site: values[site] for site in family.marginals()}, stats

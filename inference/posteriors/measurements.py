@@ -17,6 +17,15 @@ from conjugant.models.base import observed
 from conjugant.models.measurements import MeasurementModel, Measurements
 
 
+def moments_of_rows(rows: Measurements) -> Moments:
+    y = observed(rows.y, rows.weights, "y")
+    if rows.group is None or rows.groups is None:
+        moments = scan([y[:, None]], rows.weights)
+    else:
+        moments = Moments.by_group(y, rows.weights, rows.group, rows.groups)
+    return moments.with_cubes(y, rows.weights)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class MeasurementPosterior(GroupedPosterior[GaussianLinear], LinearPosterior):
     stats: Moments
@@ -25,12 +34,7 @@ class MeasurementPosterior(GroupedPosterior[GaussianLinear], LinearPosterior):
 
     @classmethod
     def statistics(cls, model: MeasurementModel, rows: Measurements) -> Moments:
-        y = observed(rows.y, rows.weights, "y")
-        if rows.group is None or rows.groups is None:
-            moments = scan([y[:, None]], rows.weights)
-        else:
-            moments = Moments.by_group(y, rows.weights, rows.group, rows.groups)
-        return moments.with_cubes(y, rows.weights)
+        return moments_of_rows(rows)
 
     @quietly
     def mle(self) -> Sites:

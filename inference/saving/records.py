@@ -33,6 +33,7 @@ MODULES = {
     "reading.formula.encoding": ["Encoding", "TermColumns"],
     "reading.time.scales": ["Scale"],
     "models.rate": ["Rate"],
+    "models.ttest": ["TTest"],
     "models.regression": ["LinearRegression"],
     "models.scaled_priors": ["GPrior", "Ridge"],
     "inference.posteriors.network.posterior": ["TableCounts"],

@@ -14,6 +14,7 @@ from conjugant.inference.checking.pseudo_rows.base import (
 from conjugant.inference.conjugate.dirichlet import lump
 from conjugant.inference.posteriors.die import DiePosterior
 from conjugant.inference.posteriors.grouped import GroupedPosterior
+from conjugant.inference.posteriors.ttest import TTestPosterior
 from conjugant.inference.statistics.counts import Counts
 from conjugant.inference.statistics.moments import Moments
 from conjugant.inference.statistics.totals import Totals
@@ -92,3 +93,8 @@ def _die(post: DiePosterior, most: int, rng: np.random.Generator) -> Surrogate:
     weights, group = part.stats.values.ravel(), _codes(part.groups, len(faces))
     rolls = Rolls(np.arange(len(weights)) % len(faces), weights, faces, group, part.groups)
     return Surrogate(part.model.program(rolls), part.labelled, "; ".join(filter(None, notes)))
+
+
+@surrogate.register
+def _t_test(post: TTestPosterior, most: int, rng: np.random.Generator) -> Surrogate:
+    return Surrogate(post.model.program(measured_rows(post.stats)), post.labelled)

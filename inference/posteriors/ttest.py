@@ -1,0 +1,115 @@
+"""The posterior of a t-test, and its Bayes factor against no effect."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from conjugant.core.errors import DataError, ImproperPosteriorError
+from conjugant.core.types import Array, Data, Levels, Sites
+from conjugant.inference.conjugate.effect import Effect
+from conjugant.inference.conjugate.family import Update
+from conjugant.inference.distributions.univariate import EPSILON, Distribution, quietly
+from conjugant.inference.labelling import Axes
+from conjugant.inference.posterior import Posterior
+from conjugant.inference.posteriors.measurements import moments_of_rows
+from conjugant.inference.statistics.moments import Moments
+from conjugant.models.measurements import Measurements
+from conjugant.models.ttest import TTest, groups_with_rows, two_groups
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TTestPosterior(Posterior[Effect]):
+    model: TTest
+    stats: Moments
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._groups_at()
+
+    @classmethod
+    def statistics(cls, model: TTest, rows: Measurements) -> Moments:
+        return moments_of_rows(rows)
+
+    def _groups_at(self) -> Array:
+        """The positions of the groups that have rows."""
+        return groups_with_rows(self.stats.groups or (), np.ravel(self.stats.n))
+
+    @property
+    def groups(self) -> Levels | None:
+        """The two groups. The effect is that of the second over the first."""
+        every = self.stats.groups
+        return None if every is None else tuple(every[i] for i in self._groups_at())
+
+    def _compared(self, stats: Moments) -> Moments:
+        """``stats`` without the levels that have no rows in this fit."""
+        if self.stats.groups is None:
+            return stats
+        return stats.of_groups(two_groups(self.stats.groups, np.ravel(self.stats.n)))
+
+    @cached_property
+    def prior(self) -> Effect:
+        return Effect(self.model.null, self.model.scale, self._compared(self.stats).blank())
+
+    def condition(self, prior: Effect, stats: Moments) -> Update[Effect]:
+        update = prior.update(self._compared(stats))
+        both = update.posterior.moments
+        n, mean, root = both.n, both.mean, both.root
+        rounding = 16 * EPSILON * np.sqrt(np.sum(n)) * np.abs(mean).max()
+        if np.sum(n) <= np.size(n) or np.abs(root).max() <= rounding:
+            raise ImproperPosteriorError(
+                f"A t-test needs measurements that vary{' within a group' if self.groups else ''}, "
+                f"and these {np.sum(n):g} do not. Add data with update()."
+            )
+        return update
+
+    def _held_out(self, /, *data: Data, **options: Data) -> Moments:
+        stats = self.stats.blank().merge(self.statistics_of(*data, **options))
+        if stats.groups != self.stats.groups or np.any(
+            np.greater(stats.n, 0) & np.equal(self.stats.n, 0)
+        ):
+            raise DataError(
+                f"The held-out data have a group other than {self.groups}: leave it out."
+            )
+        return stats
+
+    def require_proper_prior(self) -> None:
+        """Its improper factors cancel between t-tests of the same data."""
+
+    @property
+    def axes(self) -> Axes:
+        return {
+            "effect": {},
+            "sigma2": {},
+            "mu": {} if self.groups is None else {"group": self.groups},
+        }
+
+    @quietly
+    def mle(self) -> Sites:
+        moments = self._compared(self.stats)
+        mu, sigma2 = moments.mean[..., 0].copy()[()], np.sum(moments.root**2) / np.float64(self.n)
+        tested = mu if self.groups is None else mu[1] - mu[0]
+        return {"effect": (tested - self.model.null) / np.sqrt(sigma2), "sigma2": sigma2, "mu": mu}
+
+    def predict(self) -> Distribution:
+        """The next measurement, of each group if there are two."""
+        each = self.family.combinations(self.family.each_mean, noise=True)
+        return replace(each, labels=self.groups, joint=partial(_new_values, self.family))
+
+    def difference(self) -> Distribution:
+        """In the data's own units, the second group's mean less the first's, or the one mean."""
+        return self.family.difference()
+
+    def log_bayes_factor(self) -> float:
+        """The log of :meth:`bayes_factor`, which does not overflow."""
+        return np.float64(self.family.log_integral - self.family.log_integral_at_null)
+
+    @quietly
+    def bayes_factor(self) -> float:
+        """p(data | some effect) / p(data | no effect): above 1, the data speak for an effect."""
+        return np.exp(self.log_bayes_factor())
+
+
+def _new_values(family: Effect, n: int, rng: np.random.Generator) -> Array:
+    draws = family.sample(n, rng)
+    return rng.normal(draws["mu"].T, np.sqrt(draws["sigma2"])).T
