@@ -12,9 +12,9 @@ from .inference.exact import exact as exact
 from .inference.optimize.ascent import Ascent as Ascent
 from .inference.optimize.ascent import optimize as optimize
 from .inference.posterior import Posterior as Posterior
-from .inference.posteriors.autoregression.orders import select_order as select_order
 from .inference.programs.independent import independent_batches as independent_batches
 from .inference.saving.files import load as load
+from .inference.selection.orders import select_order as select_order
 from .inference.stream import stream as stream
 from .models.autoregression import AutoRegression as AutoRegression
 from .models.coin import Coin as Coin

@@ -50,7 +50,7 @@ def cache_compilations() -> None:
     """Keep compiled samplers between runs, in the user's cache unless JAX has a folder already."""
     import jax
 
-    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+    if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("conjugant"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 

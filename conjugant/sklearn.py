@@ -1,13 +1,15 @@
 """scikit-learn estimators over the exact posteriors. They need the ``sklearn`` extra."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Hashable, Mapping
+from typing import Literal, Self
 
 import numpy as np
 
-from conjugant.core.types import Array
+from conjugant.core.lazy import pd
+from conjugant.core.types import Array, Data, Matrix, Tokenizer
 from conjugant.inference.exact import exact
 from conjugant.models.naive_bayes import NaiveBayes
+from conjugant.models.priors import NormalInverseGamma, Prior
 from conjugant.models.regression import LinearRegression
 from conjugant.models.scaled_priors import Ridge
 from conjugant.reading.arrays import is_sparse, numbers
@@ -15,6 +17,7 @@ from conjugant.reading.features import COUNTED, holds_text, is_vocabulary
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils import Tags
     from sklearn.utils.multiclass import check_classification_targets, unique_labels
     from sklearn.utils.validation import (
         assert_all_finite,
@@ -32,7 +35,7 @@ except ImportError as error:
 __all__ = ["BayesianRegressor", "NaiveBayesClassifier"]
 
 
-def _weights(sample_weight: Any, y: Array, first: bool) -> Array | None:
+def _weights(sample_weight: Data, y: Array, first: bool) -> Array | None:
     if sample_weight is None:
         return None
     if np.isscalar(sample_weight):
@@ -45,12 +48,10 @@ def _weights(sample_weight: Any, y: Array, first: bool) -> Array | None:
     return weights
 
 
-def _named(estimator: Any, X: Array) -> Any:
+def _named(estimator: BaseEstimator, X: Matrix) -> Data:
     """A checked array with its column names back, so that they reach the posterior."""
     if not hasattr(estimator, "feature_names_in_") or is_sparse(X):
         return X
-    import pandas as pd
-
     return pd.DataFrame(X, columns=estimator.feature_names_in_, copy=False)
 
 
@@ -78,23 +79,27 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
     """
 
     def __init__(
-        self, prior: Any = "ridge", *, fit_intercept: bool = True, sigma: float | None = None
+        self,
+        prior: Prior | Literal["ridge"] | None = "ridge",
+        *,
+        fit_intercept: bool = True,
+        sigma: float | None = None,
     ) -> None:
         self.prior = prior
         self.fit_intercept = fit_intercept
         self.sigma = sigma
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Start from the prior. ``sample_weight`` counts copies of each row."""
         return self._learn(X, y, sample_weight, first=True)
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Add rows. Any sequence of batches gives what one ``fit`` of them all gives."""
         return self._learn(X, y, sample_weight, first=not hasattr(self, "posterior_"))
 
-    def _learn(self, X: Any, y: Any, sample_weight: Any, first: bool) -> Self:
-        X, y = validate_data(self, X, y, accept_sparse="csr", y_numeric=True, reset=first)
-        X, weights = _named(self, X), _weights(sample_weight, y, first)
+    def _learn(self, X: Data, y: Data, sample_weight: Data, first: bool) -> Self:
+        matrix, target = validate_data(self, X, y, accept_sparse="csr", y_numeric=True, reset=first)
+        X, y, weights = _named(self, matrix), target, _weights(sample_weight, target, first)
         if first:
             prior = Ridge() if self.prior == "ridge" else self.prior
             model = LinearRegression(intercept=self.fit_intercept, prior=prior, sigma=self.sigma)
@@ -118,14 +123,14 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         """The posterior mean of the intercept."""
         return self._location()[0]
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    def predict(self, X: Data, return_std: bool = False) -> Array | tuple[Array, Array]:
         """The predictive mean of each row, and with ``return_std`` its sd, noise included."""
         w = self._location()
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         mean = X @ w[1:] + w[0]
         return (mean, self.posterior_.predict(X).sd()) if return_std else mean
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
@@ -160,12 +165,12 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        features: Any = "gaussian",
+        features: str | Mapping[Hashable, str] = "gaussian",
         *,
         alpha: float = 1.0,
         class_alpha: float = 1.0,
-        tokenizer: Any = None,
-        prior: Any = None,
+        tokenizer: Tokenizer | None = None,
+        prior: NormalInverseGamma | None = None,
         binarize: float | None = 0.0,
     ) -> None:
         self.features = features
@@ -175,20 +180,22 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
         self.prior = prior
         self.binarize = binarize
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Start from the prior. ``sample_weight`` counts copies of each row."""
         return self._learn(X, y, None, sample_weight, first=True)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
+    ) -> Self:
         """Add rows. Unless the first call declares ``classes``, new ones join as they appear."""
         return self._learn(X, y, classes, sample_weight, first=not hasattr(self, "posterior_"))
 
-    def _learn(self, X: Any, y: Any, classes: Any, sample_weight: Any, first: bool) -> Self:
-        y = column_or_1d(y, warn=True)
-        assert_all_finite(y, input_name="y")
+    def _learn(self, X: Data, y: Data, classes: Data, sample_weight: Data, first: bool) -> Self:
+        y = labels = column_or_1d(y, warn=True)
+        assert_all_finite(labels, input_name="y")
         X = self._read(X, first)
-        check_classification_targets(y)
-        weights = _weights(sample_weight, y, first)
+        check_classification_targets(labels)
+        weights = _weights(sample_weight, labels, first)
         declared = None if classes is None else tuple(unique_labels(classes).tolist())
         if first:
             settings = self.features, self.alpha, self.class_alpha, declared, self.tokenizer
@@ -201,10 +208,11 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
                 f"classes is {declared}, but was {self.posterior_.classes}: declare them all in "
                 "the first call."
             )
-        self.classes_ = np.array(self.posterior_.classes, dtype=object if y.dtype == "O" else None)
+        dtype = object if labels.dtype == "O" else None
+        self.classes_ = np.array(self.posterior_.classes, dtype=dtype)
         return self
 
-    def _read(self, X: Any, first: bool = False) -> Any:
+    def _read(self, X: Data, first: bool = False) -> Data:
         if first:
             text = self.features in COUNTED and (self.tokenizer or holds_text(X))
         else:
@@ -229,22 +237,22 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
             X = _binarized(X, self.binarize)
         return X if labels else _named(self, X)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Data) -> Array:
         """The most probable class of each row."""
         best = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Data) -> Array:
         """The posterior predictive probability of each class, (rows, classes)."""
         X = self._read(X)
         return self.posterior_.predict_proba(X)
 
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: Data) -> Array:
         """Their logarithms, which stay finite where the probabilities round to zero."""
         X = self._read(X)
         return self.posterior_.predict(X).log_probs
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self.features in (*COUNTED, "gaussian")
         tags.input_tags.allow_nan = self.features != "multinomial"
@@ -254,14 +262,14 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _binarized(X: Array, threshold: float) -> Array:
+def _binarized(X: Matrix, threshold: float) -> Matrix:
     """1 above the threshold and 0 elsewhere. NaN stays NaN."""
     if is_sparse(X):
         if threshold < 0:
             raise ValueError(f"binarize is {threshold}: for sparse X it must be at least 0.")
-        X = X.copy()
-        X.sum_duplicates()
-        X.data = _binarized(X.data, threshold)
-        return X
+        copy = X.copy()
+        copy.sum_duplicates()
+        copy.data = _binarized(copy.data, threshold)
+        return copy
     gaps = np.isnan(X := numbers(X, "X"))
     return np.where(gaps, np.nan, threshold < X) if gaps.any() else threshold < X

@@ -1,13 +1,12 @@
 """Assertions for the tests of a sampler."""
 
-from typing import Any
-
+from conjugant.core.types import Data
 from conjugant.inference.check import agreement
 from conjugant.inference.checking.report import Report
 from conjugant.inference.posterior import Posterior
 
 
-def assert_agrees(posterior: Posterior, draws: Any, *, false_alarm: float = 0.001) -> Report:
+def assert_agrees(posterior: Posterior, draws: Data, *, false_alarm: float = 0.001) -> Report:
     """Raise AssertionError unless :func:`conjugant.agreement` says "agree".
 
     An inconclusive verdict fails too: a chain that is too short to tell proves nothing.

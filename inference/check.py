@@ -11,7 +11,7 @@ from conjugant.core.arguments import refuse, whole
 from conjugant.core.errors import DataError
 from conjugant.core.limits import MOST_KEPT_ROWS, require_room
 from conjugant.core.signatures import refuses_shared_keywords
-from conjugant.core.types import Seed, Sites
+from conjugant.core.types import Data, Seed, Sites
 from conjugant.inference.checking.pseudo_rows import Surrogate, on_raw_rows, surrogate
 from conjugant.inference.checking.report import Report
 from conjugant.inference.checking.verdict import Judgement, judge
@@ -108,13 +108,13 @@ def _rate(false_alarm: float) -> float:
 def nuts(
     model: Any,
     /,
-    *data: Any,
+    *data: Data,
     seed: Seed = 0,
     chains: int = 4,
     draws: int = 2500,
     warmup: int = 500,
     max_parameters: int = 1000,
-    **options: Any,
+    **options: Data,
 ) -> Any:
     """Sample a model's program with NumPyro's NUTS, in float64.
 
@@ -149,14 +149,14 @@ def nuts(
 def check(
     model: Any,
     /,
-    *data: Any,
+    *data: Data,
     seed: Seed = 0,
     chains: int = 4,
     draws: int = 2500,
     warmup: int = 500,
     max_parameters: int = 200,
     false_alarm: float = 0.001,
-    **options: Any,
+    **options: Data,
 ) -> Report:
     """Test the closed form against the model's program, by Bayes' rule and by NUTS.
 

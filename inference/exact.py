@@ -28,7 +28,7 @@ def as_model(model: object) -> Model:
 
 
 @overload
-def exact(model: Model[P], /, *data: Data, **options: Data) -> P: ...  # type: ignore[overload-overlap]
+def exact(model: Model[P], /, *data: Data, **options: Data) -> P: ...
 @overload
 def exact(model: Callable[..., object], /, *data: Data, **options: Data) -> "FunctionPosterior": ...
 def exact(model: object, /, *data: Data, **options: Data) -> object:

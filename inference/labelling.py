@@ -1,7 +1,7 @@
 """Names for the entries of sites, and the tables and trees that carry them."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
@@ -12,7 +12,7 @@ from conjugant.core.errors import DataError
 from conjugant.core.lazy import arviz, pd
 from conjugant.core.limits import require_room
 from conjugant.core.threads import over_rows
-from conjugant.core.types import Array, Sites
+from conjugant.core.types import Array, Data, Sites
 from conjugant.inference.conjugate.family import Family
 
 if TYPE_CHECKING:
@@ -23,6 +23,13 @@ T = TypeVar("T")
 Axes: TypeAlias = dict[str, dict[str, Sequence[Hashable]]]
 #: About how many numbers one generator draws.
 RUN_CELLS = 2**18
+
+
+def as_names(parameters: Data) -> list[str]:
+    """A user's one name of a parameter, or list of them."""
+    if isinstance(parameters, Iterable) and not isinstance(parameters, str):
+        return [str(name) for name in parameters]
+    return [str(parameters)]
 
 
 def shapes_of(axes: Axes) -> dict[str, tuple[int, ...]]:

@@ -19,14 +19,15 @@ from conjugant.core.types import Array, Data, Seed, Sites
 from conjugant.inference.conjugate.family import Family, Update
 from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.labelling import Axes, Labelled, shapes_of
-from conjugant.inference.statistics import Statistics
+from conjugant.inference.statistics import HasSignature, Statistics
 from conjugant.inference.statistics.signature import Signature
 from conjugant.models.base import Model
 from conjugant.reading.arrays import floats
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
     from xarray import DataTree
+
+    from conjugant.inference.plots.canvas import Figure
 
 F = TypeVar("F", bound=Family)
 
@@ -131,6 +132,11 @@ class Posterior(ABC, Generic[F]):
 
     def signature(self) -> Signature:
         """What every model of the same observations shares, by which ``cj.compare`` knows them."""
+        if not isinstance(self.stats, HasSignature):
+            raise DataError(
+                f"{self.model!r} cannot tell which data it saw: give its posterior a signature(), "
+                "or compare log_evidence() yourself."
+            )
         return self.stats.signature()
 
     def __repr__(self) -> str:

@@ -6,7 +6,7 @@ rollᵢ ~ Categorical(θ)
 The posterior is Dirichlet(α + counts): see ``inference/conjugate/dirichlet.py``.
 """
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,10 +16,10 @@ from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, numpyro
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Data, Levels, Missing, Tensor
+from conjugant.core.types import Array, Data, Levels, Missing, Numbers, Tensor
 from conjugant.models.base import Model, Program, groups, observations, of_group
 from conjugant.reading.columns import line_up
-from conjugant.reading.frames import index_of, refuse_counts
+from conjugant.reading.frames import by_label, refuse_counts
 from conjugant.reading.labels import declare
 from conjugant.reading.states import states
 
@@ -68,7 +68,7 @@ class Die(Model["DiePosterior"]):
     theta[loss]  0.33  0.18  0.05  0.72
     """
 
-    alpha: Array = 1.0
+    alpha: Numbers | Sequence[float] | Mapping[Hashable, float] = 1.0
     faces: Levels | None = None
 
     posterior = "conjugant.inference.posteriors.die:DiePosterior"
@@ -76,8 +76,7 @@ class Die(Model["DiePosterior"]):
     def __post_init__(self) -> None:
         if self.faces is not None:
             self._set("faces", declare(self.faces, "faces"))
-        if isinstance(self.alpha, Mapping) or index_of(self.alpha) is not None:
-            named = dict(self.alpha.items())
+        if (named := by_label(self.alpha)) is not None:
             faces = self.faces or declare(named, "The keys of alpha")
             if set(named) != set(faces):
                 raise DataError(
@@ -87,9 +86,10 @@ class Die(Model["DiePosterior"]):
             self._set("faces", faces)
             self._set("alpha", [named[face] for face in faces])
         self._real("alpha", positive=True, ndim=1)
-        if np.ndim(self.alpha) and (self.faces is None or len(self.alpha) != len(self.faces)):
+        alpha = np.asarray(self.alpha)
+        if alpha.ndim and (self.faces is None or len(alpha) != len(self.faces)):
             raise DataError(
-                f"alpha has {len(self.alpha)} values for {len(self.faces or ())} declared faces: "
+                f"alpha has {len(alpha)} values for {len(self.faces or ())} declared faces: "
                 "pass faces=[...] with one label for each value."
             )
 
@@ -114,7 +114,7 @@ class Die(Model["DiePosterior"]):
         if not rows.faces:
             raise DataError("There are no rolls to find the faces in: pass faces=[...].")
         rolls = None if rows.rolls is None else rows.rolls.astype(int, copy=False)
-        alpha = self.alpha * np.ones(len(rows.faces))
+        alpha = np.full(len(rows.faces), self.alpha)
         return Program(
             die,
             {"rolls": rolls, "group": rows.group, "weights": rows.weights},

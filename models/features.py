@@ -9,16 +9,18 @@ gaussian      σ²_cj ~ InverseGamma(a, bⱼ)           xⱼ ~ Normal(μ_cj, σ�
               μ_cj ~ Normal(mⱼ, σ²_cj / κ)
 """
 
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, jnp, numpyro
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Tensor
 from conjugant.models.base import observations
 from conjugant.models.priors import NormalInverseGamma
+
+P = TypeVar("P", covariant=True)
 
 
 class Names(NamedTuple):
@@ -39,14 +41,14 @@ class Names(NamedTuple):
         return cls("phi" if kind == "multinomial" else "theta", axis, f"X_{kind}")
 
 
-class Part(NamedTuple):
+class Part(NamedTuple, Generic[P]):
     """A block of features: its shape (classes, features), its prior, and the words to generate."""
 
     kind: str
     names: Names
     shape: tuple[int, int]
-    prior: Any
-    length: Any = None
+    prior: P
+    length: int = 0
 
 
 class Stored(NamedTuple):
@@ -57,10 +59,10 @@ class Stored(NamedTuple):
     value: Array
 
 
-def bernoulli(part: Part, label: Array, X: Array | None, weights: Array) -> None:
+def bernoulli(part: Part[float], label: Tensor, X: Tensor | Stored | None, weights: Tensor) -> None:
     (site, axis, data), (classes, width) = part.names, part.shape
     with numpyro.plate("class", classes, dim=-2), numpyro.plate(axis, width):
-        theta: Array = numpyro.sample(site, dist.Beta(part.prior, part.prior))
+        theta = jnp.asarray(numpyro.sample(site, dist.Beta(part.prior, part.prior)))
     if not isinstance(X, Stored):
         X, weights = _without_gaps(X, weights, width)
         with observations(weights, axis):
@@ -73,9 +75,11 @@ def bernoulli(part: Part, label: Array, X: Array | None, weights: Array) -> None
         numpyro.factor(data, off.sum(axis=1)[label].at[X.row].add(change))
 
 
-def multinomial(part: Part, label: Array, X: Array | None, weights: Array) -> None:
+def multinomial(
+    part: Part[Array], label: Tensor, X: Tensor | Stored | None, weights: Tensor
+) -> None:
     with numpyro.plate("class", part.shape[0]):
-        theta: Array = numpyro.sample(part.names.site, dist.Dirichlet(part.prior))
+        theta = jnp.asarray(numpyro.sample(part.names.site, dist.Dirichlet(part.prior)))
     with observations(weights):
         if X is None:
             numpyro.sample(part.names.data, dist.Multinomial(part.length, theta[label]))
@@ -86,29 +90,31 @@ def multinomial(part: Part, label: Array, X: Array | None, weights: Array) -> No
             numpyro.factor(part.names.data, (X * jnp.log(theta)[label]).sum(axis=1))
 
 
-def categorical(part: Part, label: Array, X: Array | None, weights: Array) -> None:
+def categorical(part: Part[Array], label: Tensor, X: Tensor | None, weights: Tensor) -> None:
     with numpyro.plate("class", part.shape[0]):
-        theta: Array = numpyro.sample(part.names.site, dist.Dirichlet(part.prior))
+        theta = jnp.asarray(numpyro.sample(part.names.site, dist.Dirichlet(part.prior)))
     if X is not None:
         X, weights = jnp.maximum(X, 0), weights * (X >= 0)
     with observations(weights):
         numpyro.sample(part.names.data, dist.Categorical(theta[label]), obs=X)
 
 
-def gaussian(part: Part, label: Array, X: Array | None, weights: Array) -> None:
+def gaussian(part: "Part[GaussianPrior]", label: Tensor, X: Tensor | None, weights: Tensor) -> None:
     (_, axis, data), (classes, width), prior = part.names, part.shape, part.prior
     with numpyro.plate("class", classes, dim=-2), numpyro.plate(axis, width):
         sigma = jnp.sqrt(numpyro.sample("sigma2", dist.InverseGamma(prior.shape, prior.scale)))
-        mu: Array = numpyro.sample("mu", dist.Normal(prior.mean, sigma / jnp.sqrt(prior.precision)))
+        spread = sigma / jnp.sqrt(prior.precision)
+        mu = jnp.asarray(numpyro.sample("mu", dist.Normal(prior.mean, spread)))
     X, weights = _without_gaps(X, weights, width)
     with observations(weights, axis):
         numpyro.sample(data, dist.Normal(mu[label], sigma[label]), obs=X)
 
 
-PROGRAMS = {f.__name__: f for f in (bernoulli, multinomial, categorical, gaussian)}
+_KINDS: tuple[Callable[..., None], ...] = bernoulli, multinomial, categorical, gaussian
+PROGRAMS = {program.__name__: program for program in _KINDS}
 
 
-def _without_gaps(X: Array | None, weights: Array, width: int) -> tuple[Array | None, Array]:
+def _without_gaps(X: Tensor | None, weights: Tensor, width: int) -> tuple[Tensor | None, Tensor]:
     """X with 0 for NaN, and a weight for each cell, which is 0 there."""
     weights = weights.reshape(len(weights), -1) * jnp.ones((1, width))
     if X is None:

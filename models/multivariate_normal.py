@@ -8,7 +8,7 @@ The posterior has the prior's form: see ``inference/conjugate/wishart.py``.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from conjugant.core.arguments import refuse
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, jnp, numpyro
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Data, Levels, Missing, Tensor
+from conjugant.core.types import Array, Data, Levels, Missing, Numbers, Tensor
 from conjugant.models.base import Model, Program, observations
 from conjugant.models.priors import cholesky, flat
 from conjugant.models.settings import Settings
@@ -24,6 +24,7 @@ from conjugant.reading.columns import line_up, matrix
 
 if TYPE_CHECKING:
     from conjugant.inference.posteriors.multivariate_normal import MultivariateNormalPosterior  # noqa: F401
+    from conjugant.inference.statistics.named import NamedMoments
 
 
 class WishartPrior(NamedTuple):
@@ -44,13 +45,14 @@ def multivariate_normal(
     known: Tensor | None,
 ) -> None:
     if known is not None:
-        factor = known
+        factor = jnp.asarray(known)
     elif prior is None:
         matrices = dist.ImproperUniform(dist.constraints.positive_definite, (), (d, d))
         factor = jnp.linalg.cholesky(numpyro.sample("cov", matrices))
         numpyro.factor("cov_prior", power * 2 * jnp.log(jnp.diag(factor)).sum())  # |Σ|^power
     else:
-        cov = numpyro.sample("cov", dist.InverseWishart(prior.df, scale_tril=prior.root.T))
+        root = jnp.asarray(prior.root.T)
+        cov = numpyro.sample("cov", dist.InverseWishart(prior.df, scale_tril=root))
         factor = jnp.linalg.cholesky(cov)
     if prior is None:
         mu = numpyro.sample("mu", flat((d,)))
@@ -70,7 +72,7 @@ def _covariance(settings: Settings, name: str) -> None:
         settings._real(name, positive=True, ndim=1)
 
 
-def _lower_factor(value: Array, d: int) -> Array:
+def _lower_factor(value: Numbers, d: int) -> Array:
     return np.linalg.cholesky(value) if np.ndim(value) == 2 else np.sqrt(value) * np.eye(d)
 
 
@@ -92,10 +94,10 @@ class NormalInverseWishart(Settings):
         A number, a diagonal (d,) or a matrix (d, d), in the squared units of the data.
     """
 
-    mean: Array = 0.0
+    mean: Numbers = 0.0
     precision: float = 1.0
     df: float | None = None
-    scale: Array = 1.0
+    scale: Numbers = 1.0
 
     def __post_init__(self) -> None:
         self._real("mean", ndim=1)
@@ -162,7 +164,7 @@ class MultivariateNormal(Model["MultivariateNormalPosterior"]):
         weights: Data = None,
         missing: Missing = "raise",
         size: int | None = None,
-        like: Any = None,
+        like: "NamedMoments | None" = None,
     ) -> Vectors:
         """Read rows ``Y`` with the columns of the fit ``like``, or prepare to generate ``size``."""
         names, width = (None, None) if like is None else (like.names, like.width)
@@ -200,12 +202,12 @@ class MultivariateNormal(Model["MultivariateNormalPosterior"]):
 
     def _sizes(self) -> dict[str, int]:
         """The number of columns that each setting is for, among those that fix it."""
-        given: dict[str, Array] = {"cov": self.cov}
+        given: dict[str, Numbers] = {} if self.cov is None else {"cov": self.cov}
         if self.prior is not None:
             given |= {"the prior's mean": self.prior.mean, "the prior's scale": self.prior.scale}
         elif self.cov is None:
             return {}
-        return {name: len(value) for name, value in given.items() if np.ndim(value)}
+        return {name: np.shape(value)[0] for name, value in given.items() if np.ndim(value)}
 
     def _require_width(self, d: int, source: str) -> None:
         require_room(d * d, f"The covariance of {d:,} columns", "Use fewer columns")

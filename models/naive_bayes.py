@@ -8,10 +8,10 @@ Given the labels, π and each class's parameters have independent posteriors. Co
 as in ``inference/conjugate/dirichlet.py``, and measurements as in ``gaussian.py`` beside it.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from conjugant.core.arguments import listing, refuse, whole
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, jnp, numpyro
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Data, Levels, Missing, Tensor
+from conjugant.core.types import Array, Data, Levels, Missing, Numbers, Tensor, Tokenizer
 from conjugant.models.base import Model, Program, observations
 from conjugant.models.features import PROGRAMS, GaussianPrior, Names, Part, Stored
 from conjugant.models.priors import NormalInverseGamma
@@ -30,6 +30,7 @@ from conjugant.reading.labels import declare
 
 if TYPE_CHECKING:
     from conjugant.inference.posteriors.naive_bayes.posterior import NaiveBayesPosterior  # noqa: F401
+    from conjugant.inference.statistics.classes import ClassTables
 
 #: Up to this many cells, a program takes a sparse matrix as dense rows, which ``loo`` needs.
 MOST_DENSE_CELLS = 2**16
@@ -54,10 +55,10 @@ class Examples(NamedTuple):
     """Blocks of features, and codes of classes (rows,), which are None if they are not given."""
 
     blocks: tuple[Block, ...]
-    labels: Array
+    labels: Array | None
     weights: Array
     classes: Levels
-    length: int | None = None
+    length: int = 0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,33 +97,36 @@ class NaiveBayes(Model["NaiveBayesPosterior"]):
     alpha: float = 1.0
     class_alpha: float = 1.0
     classes: Levels | None = None
-    tokenizer: Callable[[Any], Iterable[str]] | None = None
+    tokenizer: Tokenizer | None = None
     prior: NormalInverseGamma | None = None
     fractional: bool = False
 
     posterior = "conjugant.inference.posteriors.naive_bayes.posterior:NaiveBayesPosterior"
 
     def __post_init__(self) -> None:
-        mixed = isinstance(self.features, Mapping) and bool(self.features)
-        kinds: Any = dict(self.features) if mixed else {None: self.features}  # type: ignore[arg-type]
-        for column, kind in kinds.items():
-            if not isinstance(kind, str) or kind not in KINDS:
-                rule = f"be one of {listing(KINDS)}{', or a dict of them by column' * (not mixed)}"
-                raise refuse("features", (column,) * mixed, kind, rule)
-        if mixed:
-            self._set("features", kinds)
+        rule = f"be one of {listing(KINDS)}"
+        if isinstance(self.features, Mapping) and self.features:
+            self._set("features", dict(self.features))
+            kinds = list(self.features.values())
+            for column, kind in self.features.items():
+                if not isinstance(kind, str) or kind not in KINDS:
+                    raise refuse("features", (column,), kind, rule)
+        elif isinstance(self.features, str) and self.features in KINDS:
+            kinds = [self.features]
+        else:
+            raise refuse("features", (), self.features, f"{rule}, or a dict of them by column")
         self._real("alpha", positive=True)
         self._real("class_alpha", positive=True)
         self._flag("fractional")
         if self.classes is not None:
             self._set("classes", declare(self.classes, "classes"))
         if self.tokenizer is not None and not (
-            callable(self.tokenizer) and set(COUNTED) & set(kinds.values())
+            callable(self.tokenizer) and set(COUNTED) & set(kinds)
         ):
             rule = "be a function, and the features 'bernoulli' or 'multinomial'"
             raise refuse("tokenizer", (), self.tokenizer, rule)
         if self.prior is not None and not (
-            isinstance(self.prior, NormalInverseGamma) and "gaussian" in kinds.values()
+            isinstance(self.prior, NormalInverseGamma) and "gaussian" in kinds
         ):
             rule = "be a cj.NormalInverseGamma(...), and some features 'gaussian'"
             raise refuse("prior", (), self.prior, rule)
@@ -137,7 +141,7 @@ class NaiveBayes(Model["NaiveBayesPosterior"]):
         size: tuple[int, int] | None = None,
         length: int = 20,
         levels: int = 2,
-        like: Any = None,
+        like: "ClassTables | None" = None,
     ) -> Examples:
         """Read features and labels, or prepare to generate ``size`` = (rows, columns) of them.
 
@@ -163,14 +167,16 @@ class NaiveBayes(Model["NaiveBayesPosterior"]):
         given = {"X": index, "labels": known}
         sheet = columns.line_up(given, weights=weights, missing=missing, size=rows)
         if index is not None and len(sheet.weights) < len(index):
-            blocks = tuple(block.take(sheet.values("X").astype(int)) for block in blocks)
+            blocks = tuple(block.take(sheet.columns["X"].values.astype(int)) for block in blocks)
         classes = sheet.levels("labels") or self.classes or ()
         cells = len(classes) * sum(block.width for block in blocks)
         require_room(cells, "The table of classes by features", "Use fewer")
-        words = whole(length, "length") if X is None else None
+        words = whole(length, "length") if X is None else 0
         return Examples(blocks, sheet.values("labels"), sheet.weights, classes, words)
 
-    def feature_prior(self, kind: str, width: int, moments: Callable[[], Any]) -> Any:
+    def feature_prior(
+        self, kind: str, width: int, moments: Callable[[], tuple[Array, Array, Array]]
+    ) -> Numbers | GaussianPrior:
         """The prior of a block, in numbers. Only the default Gaussian one calls ``moments``."""
         if kind != "gaussian":
             return self.alpha if kind == "bernoulli" else np.full(width, self.alpha)
@@ -214,13 +220,13 @@ class NaiveBayes(Model["NaiveBayesPosterior"]):
         )
 
 
-def _is_nothing(X: Any) -> bool:
+def _is_nothing(X: Data) -> bool:
     """Whether X is an empty list, which says nothing about the columns to come."""
     return not X if isinstance(X, list | tuple) else getattr(X, "shape", None) == (0,)
 
 
 def _row_numbers(
-    X: Any, blocks: tuple[Block, ...], labels: columns.Column | None, missing: Missing
+    X: Data, blocks: tuple[Block, ...], labels: columns.Column | None, missing: Missing
 ) -> columns.Column:
     """A stand-in for X, so that lining it up does not scan it again: NaN marks a row to lose."""
     numbers = np.arange(blocks[0].values.shape[0] if blocks else 0)
@@ -235,7 +241,7 @@ def _row_numbers(
 
 def _moments(X: Array | None, rows: Examples) -> tuple[Array, Array, Array]:
     """The count, mean and scatter (classes, features) of the values of X that are present."""
-    if X is None or rows.labels is None:
+    if X is None or (labels := rows.labels) is None:
         raise DataError(
             "The default prior of Gaussian features is set from X and labels, so it cannot "
             "generate them: pass prior=cj.NormalInverseGamma(...)."
@@ -245,10 +251,10 @@ def _moments(X: Array | None, rows: Examples) -> tuple[Array, Array, Array]:
 
     def total(values: Array) -> Array:
         sums = np.zeros((len(rows.classes), X.shape[1]))
-        np.add.at(sums, rows.labels, weights * values)
+        np.add.at(sums, labels, weights * values)
         return sums
 
-    n = total(1.0)
+    n = total(np.ones(X.shape))
     mean = total(X) / np.where(n > 0, n, 1)
-    mean += total(X - mean[rows.labels]) / np.where(n > 0, n, 1)
-    return n, mean, total((X - mean[rows.labels]) ** 2)
+    mean += total(X - mean[labels]) / np.where(n > 0, n, 1)
+    return n, mean, total((X - mean[labels]) ** 2)

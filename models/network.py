@@ -11,13 +11,13 @@ import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from conjugant.core.arguments import refuse
 from conjugant.core.errors import DataError
-from conjugant.core.lazy import dist, numpyro
+from conjugant.core.lazy import dist, jnp, numpyro
 from conjugant.core.limits import require_room
 from conjugant.core.threads import over_rows
 from conjugant.core.types import Array, Data, Levels, Missing, Tensor
@@ -48,7 +48,8 @@ def network(data: Tensor | None, weights: Tensor, nodes: list[Node], alphas: lis
     """``nodes`` has parents first. ``weights`` are (rows,), or (rows, nodes) to weigh each cell."""
     value = {} if data is None else dict(enumerate(data.T))
     for j, (node, alpha) in enumerate(zip(nodes, alphas, strict=True)):
-        table: Array = numpyro.sample(node.table, dist.Dirichlet(alpha).to_event(len(node.parents)))
+        prior = dist.Dirichlet(alpha).to_event(len(node.parents))
+        table = jnp.asarray(numpyro.sample(node.table, prior))
         chances = table[tuple(value[parent] for parent in node.parents)]
         with observations(weights if weights.ndim == 1 else weights[:, j]):
             value[node.column] = numpyro.sample(
@@ -175,7 +176,7 @@ class BayesianNetwork(Model["BayesianNetworkPosterior"]):
                 )
         return Cases({v: sheet.values(key) for v, key in keys.items()}, levels, sheet.weights)
 
-    def _columns(self, data: Any) -> list[Column]:
+    def _columns(self, data: Data) -> list[Column]:
         frame = frames.as_frame(data, "data")
         if frame is None:
             raise DataError(
@@ -207,7 +208,7 @@ class BayesianNetwork(Model["BayesianNetworkPosterior"]):
             for v, j in column.items()
         ]
         shapes = (tuple(len(rows.states[u]) for u in self.family(v)) for v in column)
-        codes: list[Any] = [rows.codes[node] for node in column]
+        codes = [rows.codes[node] for node in column]
         data = None if codes[0] is None else np.array(codes, dtype=np.int32).T
         settings = {"nodes": nodes, "alphas": list(map(self.pseudo_counts, shapes))}
         return Program(network, {"data": data, "weights": rows.weights}, settings)

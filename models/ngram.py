@@ -9,9 +9,9 @@ Each context is a die, whose posterior is Dirichlet(αₕ + counts): see
 ``inference/conjugate/dirichlet.py``.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -56,7 +56,7 @@ def running_text(alpha: Tensor, order: int, size: int) -> None:
         theta = jnp.asarray(numpyro.sample("theta", dist.Dirichlet(alpha)))
     places = (alpha.shape[1] - 1) ** np.arange(order - 1)[::-1]
 
-    def step(context: Array, _: None) -> tuple[Array, None]:
+    def step(context: Tensor, _: None) -> tuple[Tensor, None]:
         word = numpyro.sample("words", dist.Categorical(theta[context @ places]))
         return jnp.where(word == BOUNDARY, BOUNDARY, jnp.append(context, word)[1:]), None
 
@@ -109,7 +109,7 @@ class NGram(Model["NGramPosterior"]):
     order: int = 2
     alpha: float | None = None
     min_count: int = 1
-    vocabulary: Any = None
+    vocabulary: Iterable[str] | None = None
 
     posterior = "conjugant.inference.posteriors.ngram.posterior:NGramPosterior"
 

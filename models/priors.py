@@ -10,21 +10,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from conjugant.core.arguments import refuse
 from conjugant.core.errors import DataError, ImproperPosteriorError
 from conjugant.core.lazy import dist, jax, jnp, numpyro
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Numbers, Tensor
 from conjugant.models.settings import Settings
 
 #: Returns the number of rows and a triangular T with TᵀT = [X y]ᵀ[X y], intercept included.
 DataFactor = Callable[[], tuple[float, Array]]
 
 
-def flat(shape: tuple[int, ...] = (), positive: bool = False) -> Any:
+def flat(shape: tuple[int, ...] = (), positive: bool = False) -> "dist.Distribution":
     """The improper uniform distribution."""
     support = dist.constraints.positive if positive else dist.constraints.real
     return _improper_uniform()(support, (), shape)
@@ -37,7 +37,7 @@ class _NoDrawsError(ImproperPosteriorError, NotImplementedError):
 @cache
 def _improper_uniform() -> type:
     class Improper(dist.ImproperUniform):
-        def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Array:
+        def sample(self, key: object, sample_shape: tuple[int, ...] = ()) -> Array:
             raise _NoDrawsError(
                 "An improper prior cannot generate data: give the model a proper one."
             )
@@ -53,21 +53,20 @@ class LinearPrior(NamedTuple):
     shape: float
     scale: float | None
 
-    def sample_variance(self, site: str = "sigma2") -> Array:
+    def sample_variance(self, site: str = "sigma2") -> Tensor:
         if self.scale is not None:
-            return numpyro.sample(site, dist.InverseGamma(self.shape, self.scale))
-        sigma2 = numpyro.sample(site, flat(positive=True))
+            return jnp.asarray(numpyro.sample(site, dist.InverseGamma(self.shape, self.scale)))
+        sigma2 = jnp.asarray(numpyro.sample(site, flat(positive=True)))
         numpyro.factor(f"{site}_prior", -(self.shape + 1) * jnp.log(sigma2))
         return sigma2
 
-    def sample_weights(self, sigma: Array) -> Array:
+    def sample_weights(self, sigma: Tensor | float) -> Tensor:
         k, p = self.root.shape
         if k == p:  # U is lower triangular here, so its inverse is the covariance's factor
             factor = jax.scipy.linalg.solve_triangular(self.root, jnp.eye(p), lower=True)
-            return numpyro.sample(
-                "w", dist.MultivariateNormal(self.mean, scale_tril=sigma * factor)
-            )
-        w = numpyro.sample("w", flat((p,)))
+            normal = dist.MultivariateNormal(self.mean, scale_tril=factor * sigma)
+            return jnp.asarray(numpyro.sample("w", normal))
+        w = jnp.asarray(numpyro.sample("w", flat((p,))))
         if k:
             volume = jnp.log(jnp.abs(jnp.diag(jnp.linalg.qr(self.root.T, mode="r")))).sum()
             residual = dist.Normal(0.0, sigma).log_prob(self.root @ (w - self.mean))
@@ -134,8 +133,8 @@ class NormalInverseGamma(Prior):
     (p,) or a matrix (p, p). With a known σ, ``shape`` and ``scale`` play no part.
     """
 
-    mean: Array = 0.0
-    precision: Array = 1.0
+    mean: Numbers = 0.0
+    precision: Numbers = 1.0
     shape: float = 1.0
     scale: float = 1.0
 
@@ -143,7 +142,7 @@ class NormalInverseGamma(Prior):
         self._real("mean", ndim=1)
         self._real("precision", ndim=2)
         if np.ndim(self.precision) == 2:
-            cholesky(self.precision, "precision")
+            cholesky(np.asarray(self.precision), "precision")
         else:
             self._real("precision", positive=True, ndim=1)
         self._real("shape", positive=True)
@@ -159,7 +158,7 @@ class NormalInverseGamma(Prior):
                     f"has {p} weights{', intercept first' * intercept}: give one entry for each."
                 )
         if np.ndim(self.precision) == 2:
-            root = lower_root(cholesky(self.precision, "precision").T)
+            root = lower_root(cholesky(np.asarray(self.precision), "precision").T)
         else:
             root = np.diag(np.sqrt(self.precision) * np.ones(p))
         return LinearPrior(root, self.mean * np.ones(p), self.shape, self.scale)
@@ -168,7 +167,7 @@ class NormalInverseGamma(Prior):
 _REFERENCE = Reference()
 
 
-def linear_prior(prior: Any) -> Prior:
+def linear_prior(prior: object) -> Prior:
     """The ``prior=`` argument of a Gaussian-linear model."""
     if prior is not None and not isinstance(prior, Prior):
         raise refuse("prior", (), prior, "be None or a prior such as cj.NormalInverseGamma(...)")

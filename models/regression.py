@@ -64,7 +64,7 @@ def regression_program(
         columns = [np.ones(len(rows.y))] * intercept + [dense(rows.X), rows.y]
         scaled = np.column_stack(columns) * np.sqrt(rows.weights)[:, None]
         square = np.zeros((scaled.shape[1],) * 2)
-        return rows.weights.sum(), np.linalg.qr(np.vstack([scaled, square]), mode="r")
+        return rows.weights.sum(), np.asarray(np.linalg.qr(np.vstack([scaled, square]), mode="r"))
 
     settled = linear_prior(prior).settle(rows.X.shape[1] + intercept, intercept, data, sigma)
     return Program(
@@ -156,7 +156,7 @@ class LinearRegression(Model["LinearRegressionPosterior"]):
         require_weights(inputs.values.shape[1] + self.intercept)
         columns = {"X": inputs, "y": None if y is None else vector(y, "y")}
         sheet = line_up(columns, weights=weights, missing=missing)
-        return Design(sheet.values("X"), sheet.values("y"), sheet.weights, inputs.names)
+        return Design(sheet.columns["X"].values, sheet.values("y"), sheet.weights, inputs.names)
 
     def program(self, rows: Design) -> Program:
         return regression_program(rows, self.intercept, self.prior, self.sigma)

@@ -3,7 +3,6 @@
 import html
 import inspect
 from dataclasses import MISSING, dataclass, fields
-from typing import Any
 
 import numpy as np
 
@@ -42,7 +41,7 @@ class Settings:
         head = f'<thead><tr><th colspan="2">{type(self).__name__}</th></tr></thead>'
         return f'<table class="tex2jax_ignore mathjax_ignore">{head}<tbody>{rows}</tbody></table>'
 
-    def _set(self, name: str, value: Any) -> None:
+    def _set(self, name: str, value: object) -> None:
         """Store the cleaned value of a field. For ``__post_init__`` alone."""
         object.__setattr__(self, name, value)
 
@@ -74,13 +73,13 @@ class Settings:
         self._set(name, bool(value))
 
 
-def _same(a: Any, b: Any) -> bool:
+def _same(a: object, b: object) -> bool:
     if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
-        return np.array_equal(a, b)
+        return np.array_equal(np.asarray(a), np.asarray(b))
     return bool(a == b)
 
 
-def _brief(value: Any) -> str:
+def _brief(value: object) -> str:
     if isinstance(value, np.ndarray):
         return repr(value.tolist()) if value.size <= 6 else f"<array of shape {value.shape}>"
     if isinstance(value, tuple | dict) and len(value) > 12:

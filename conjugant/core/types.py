@@ -1,6 +1,7 @@
 """The names of types that the whole library shares."""
 
 from collections.abc import Callable, Hashable, Iterable
+from types import EllipsisType
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
@@ -19,6 +20,8 @@ else:  # JAX and SciPy's sparse matrices load only when they are used
 Array: TypeAlias = np.ndarray
 #: One number, or an array of them.
 Numbers: TypeAlias = np.ndarray | float
+#: What may stand between the brackets of an array.
+Index: TypeAlias = tuple[np.ndarray | int | slice | EllipsisType, ...]
 #: Data as a user holds them: a number, a list, an array, a column or a frame. Readers check them.
 Data: TypeAlias = object
 #: The labels along one axis: classes, groups, column names.

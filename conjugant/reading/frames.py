@@ -35,6 +35,12 @@ def is_tabular(values: Data) -> bool:
     return (isinstance(values, Mapping) and not is_sparse(values)) or bool(library_of(values))
 
 
+def by_label(values: Data) -> dict[Hashable, Data] | None:
+    """The entries of a dict or of a pandas Series, or None for anything else."""
+    labelled = isinstance(values, Mapping) or index_of(values) is not None
+    return dict(values.items()) if labelled and hasattr(values, "items") else None
+
+
 def index_of(values: Data) -> "pd.Index | None":
     """The index of a pandas object; None for anything else."""
     return getattr(values, "index", None) if library_of(values) == "pandas" else None

@@ -7,14 +7,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from conjugant.core.lazy import arviz, pd
-from conjugant.core.types import Sites
+from conjugant.core.types import Data, Sites
 from conjugant.inference.labelling import Labelled
 from conjugant.inference.posterior import Posterior
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from conjugant.inference.checking.bayes_rule import BayesRule
+    from conjugant.inference.plots.canvas import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,7 +85,7 @@ class Report:
         sampled = arviz("stats").summary(flat, ci_prob=prob, ci_kind="eti", round_to="none")
         return pd.concat([exact, sampled.set_axis(exact.index)], axis=1)
 
-    def plot(self, parameters: Any = None) -> "Figure":
+    def plot(self, parameters: Data = None) -> "Figure":
         """The exact density over the draws, and the difference of their CDFs within a band.
 
         ``parameters`` is as for :meth:`Posterior.plot`. Of more than 6, the worst are shown.

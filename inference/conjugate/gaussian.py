@@ -73,7 +73,7 @@ def update_weights(mean: Array, root: Array, n: Numbers, data: Array) -> Weights
 def log_shrinkage(before: Array, after: Array) -> Array:
     """log |U| / |R|: the factor of the evidence that each response's weights bring."""
     k, p = before.shape[-2:]
-    square = before if k == p else np.linalg.qr(before.mT, mode="r")
+    square = before if k == p else triangle(before.mT)
     return log_det(square) - log_det(after)
 
 
@@ -97,7 +97,7 @@ def with_noise(noise: Noise, location: Numbers, spread: Numbers) -> Distribution
         return Normal(location, noise * spread)
     a, b = noise.a, noise.b
     if isinstance(b, np.ndarray) and np.ndim(location) > b.ndim > 0:
-        a, b = a[..., None], b[..., None]
+        a, b = np.expand_dims(a, -1), b[..., None]
     return StudentT(2 * a, location, np.sqrt(b / a) * spread)
 
 

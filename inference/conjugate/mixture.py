@@ -88,7 +88,7 @@ class Integrated(Family):
         x = np.concatenate([values[site].reshape(len(values[site]), -1) for site in self.shapes], 1)
         links = self.quadrature.links
         phi = np.stack([link.to_line(x[:, j]) for j, link in enumerate(links)], axis=1)
-        slopes = (link.log_slope(phi[:, j]) for j, link in enumerate(links))
+        slopes = (np.asarray(link.log_slope(phi[:, j])) for j, link in enumerate(links))
         return phi, sum(slopes, np.zeros(len(phi)))
 
     def own_marginals(self) -> dict[str, Distribution]:

@@ -211,7 +211,7 @@ def _root(peak: Peak) -> Array:
 
     A weak correlation seldom lasts into the tails, where axes that followed it would miss the mass.
     """
-    root = np.linalg.qr(peak.basis.T, mode="r").T
+    root = np.transpose(np.linalg.qr(peak.basis.T, mode="r"))
     root = root * np.where(root.diagonal() < 0, -1, 1)
     given_the_rest = 1 / np.linalg.norm(np.linalg.pinv(root, rcond=0), axis=0)
     weak = np.all(given_the_rest > 0.7 * np.linalg.norm(root, axis=1))

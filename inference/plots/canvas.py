@@ -4,10 +4,12 @@ import io
 import math
 import textwrap
 from collections.abc import Sequence
-from typing import Any
 
 import matplotlib.figure
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.gridspec import SubplotSpec
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 # Okabe and Ito's colours. Curves differ in their dashes too, so that colour is never the only cue.
@@ -36,7 +38,7 @@ class Figure(matplotlib.figure.Figure):
         pyplot.show()
 
 
-def literal(text: Any, most: int | None = 36) -> str:
+def literal(text: object, most: int | None = 36) -> str:
     """``text`` on one line of at most ``most`` characters, which is never read as mathematics."""
     line = " ".join(str(text).split())
     if most and len(line) > most:
@@ -44,7 +46,7 @@ def literal(text: Any, most: int | None = 36) -> str:
     return line.replace("$", r"\$")
 
 
-def caption(text: Any) -> str:
+def caption(text: object) -> str:
     """A name under a panel, on at most two lines."""
     line = " ".join(str(text).split())
     first = next(iter(textwrap.wrap(line, 34)), "")
@@ -53,15 +55,14 @@ def caption(text: Any) -> str:
 
 def page(
     panels: int, height: float, heading: Sequence[str] = (), most_columns: int = 3
-) -> tuple[Figure, list[Any]]:
+) -> tuple[Figure, list[SubplotSpec]]:
     """A figure under some sentences, and a grid cell of ``height`` inches for each panel."""
     rows = math.ceil(panels / most_columns)
     columns = math.ceil(panels / rows)
     width = max(PANEL_WIDTH * columns, LEAST_WIDTH)
     lines = [line for text in heading for line in textwrap.wrap(text, int(12 * width))]
     size = width, height * rows + LINE_HEIGHT * len(lines) + 0.5
-    figure = Figure(figsize=size, dpi=100, layout="constrained")
-    figure.get_layout_engine().set(w_pad=0.08, h_pad=0.06)  # type: ignore[union-attr, call-arg]
+    figure = Figure(figsize=size, dpi=100, layout=ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.06))
     if lines:
         text = "\n".join(literal(line, None) for line in lines)
         figure.suptitle(text, x=0.1 / width, ha="left", fontsize=10)
@@ -69,8 +70,8 @@ def page(
     return figure, [grid[i] for i in range(panels)]
 
 
-def panel(figure: Figure, cell: Any, **options: Any) -> Axes:
-    axes = figure.add_subplot(cell, **options)
+def panel(figure: Figure, cell: SubplotSpec, sharex: Axes | None = None) -> Axes:
+    axes = figure.add_subplot(cell, sharex=sharex)
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=9)
     return axes
@@ -88,7 +89,7 @@ def few_ticks(axes: Axes) -> None:
 
 def legend(figure: Figure) -> Figure:
     """Add one legend under the panels, with each label once."""
-    handles: dict[str, Any] = {}
+    handles: dict[str, Artist] = {}
     for axes in figure.axes:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
             handles.setdefault(label, handle)

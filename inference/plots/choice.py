@@ -1,18 +1,18 @@
 """Which parameters get a panel."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError
-from conjugant.core.types import Array, Sites
+from conjugant.core.types import Array, Data, Index, Sites
 from conjugant.inference.checking.pseudo_rows import surrogate
 from conjugant.inference.distributions.univariate import quietly
-from conjugant.inference.labelling import Labelled
+from conjugant.inference.labelling import Labelled, as_names
 
 if TYPE_CHECKING:
     from conjugant.inference.posterior import Posterior
@@ -32,6 +32,11 @@ class Entry(NamedTuple):
     at: tuple[int, ...]
     label: str
 
+    def of(self, draws: Sites) -> Array:
+        """Its own draws (chain, draw)."""
+        index: Index = (..., *self.at)
+        return draws[self.site][index]
+
 
 class Choice(NamedTuple):
     """The parameters to show and, if some were left out, a sentence that says so."""
@@ -40,7 +45,7 @@ class Choice(NamedTuple):
     note: str = ""
 
 
-def within_reach(posterior: "Posterior", parameters: Any = None) -> tuple[Labelled, str]:
+def within_reach(posterior: "Posterior", parameters: Data = None) -> tuple[Labelled, str]:
     """The posterior or, if it is too large to hold, the part that NUTS samples, and a sentence."""
     if parameters is None:
         try:
@@ -53,7 +58,7 @@ def within_reach(posterior: "Posterior", parameters: Any = None) -> tuple[Labell
     return posterior.labelled, ""
 
 
-def clearest(target: Labelled, parameters: Any, most: int) -> Choice:
+def clearest(target: Labelled, parameters: Data, most: int) -> Choice:
     """The parameters asked for or, of too many, those that the data pin down best."""
     marginals = target.family.marginals()
 
@@ -64,7 +69,7 @@ def clearest(target: Labelled, parameters: Any, most: int) -> Choice:
     return _choose(target, parameters, most, interest, "whose mean is the most sd from zero")
 
 
-def furthest(target: Labelled, draws: Sites, parameters: Any, most: int) -> Choice:
+def furthest(target: Labelled, draws: Sites, parameters: Data, most: int) -> Choice:
     """The parameters asked for or, of too many, those whose draws' CDF is furthest from exact."""
     marginals = target.family.marginals()
 
@@ -79,7 +84,7 @@ def furthest(target: Labelled, draws: Sites, parameters: Any, most: int) -> Choi
 
 
 def _choose(
-    target: Labelled, parameters: Any, most: int, interest: Callable[[str], Array], rule: str
+    target: Labelled, parameters: Data, most: int, interest: Callable[[str], Array], rule: str
 ) -> Choice:
     """The entries that ``parameters`` names or, of too many, the ``most`` of greatest interest.
 
@@ -88,8 +93,7 @@ def _choose(
     shapes = target.shapes
     pools: dict[str, Array | None] = dict.fromkeys(shapes)  # None stands for every entry
     if parameters is not None:
-        listed = np.iterable(parameters) and not isinstance(parameters, str)
-        names = [str(name) for name in (parameters if listed else [parameters])]
+        names = as_names(parameters)
         if not 0 < len(names) <= MOST_NAMED:
             raise DataError(f"parameters has {len(names)} names: give from 1 to {MOST_NAMED}.")
         found = [match for name in names for match in _find(target, name)]
@@ -152,7 +156,7 @@ def _find(target: Labelled, name: str) -> list[tuple[str, Array]]:
     return found
 
 
-def _indices(text: str, axes: list[Sequence[Any]]) -> Iterator[tuple[int, ...]]:
+def _indices(text: str, axes: list[Sequence[Hashable]]) -> Iterator[tuple[int, ...]]:
     """Each way to read ``text`` as one label from each axis. Labels may hold commas."""
     for i, label in enumerate(map(str, axes[0])):
         if len(axes) == 1:

@@ -1,11 +1,12 @@
 """Draws against the exact posterior: their densities, and the difference of their CDFs."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from conjugant.core.errors import DataError
+from conjugant.core.types import Data
 from conjugant.inference.plots import canvas
 from conjugant.inference.plots.canvas import BLUE, GREY, INK, RED, SKY, Figure, caption, literal
 from conjugant.inference.plots.choice import furthest
@@ -18,14 +19,14 @@ if TYPE_CHECKING:
 MOST_PANELS, MOST_CHAINS = 6, 16
 
 
-def plot_report(report: "Report", parameters: Any) -> Figure:
+def plot_report(report: "Report", parameters: Data) -> Figure:
     target, draws = report.target, report.draws
     if not next(iter(draws.values())).size:
         raise DataError("There are no draws to plot.")
     choice, marginals = furthest(target, draws, parameters, MOST_PANELS), target.family.marginals()
     gaps = [
-        (caption(label), Gap.of(marginals[site].entry(*at), draws[site][(..., *at)], target.size))
-        for site, at, label in choice.entries
+        (caption(e.label), Gap.of(marginals[e.site].entry(*e.at), e.of(draws), target.size))
+        for e in choice.entries
     ]
     heading = [repr(report), choice.note]
     hidden = report.verdict == "disagree" and not any(gap.outside.any() for _, gap in gaps)
@@ -37,9 +38,9 @@ def plot_report(report: "Report", parameters: Any) -> Figure:
             heading.append("Each parameter looks right alone. The last panel tests them jointly.")
     figure, cells = canvas.page(len(gaps), 3.3, heading)
     for cell, (label, gap) in zip(cells, gaps, strict=True):
-        upper, lower = cell.subgridspec(2, 1, height_ratios=[3, 2], hspace=0)
-        above = canvas.panel(figure, upper)
-        below = canvas.panel(figure, lower, sharex=above)
+        halves = cell.subgridspec(2, 1, height_ratios=[3, 2], hspace=0)
+        above = canvas.panel(figure, halves[0])
+        below = canvas.panel(figure, halves[1], sharex=above)
         _densities(above, gap, report.sampler)
         _difference(below, gap, apart=report.verdict == "inconclusive")
         gap.window.frame(below)
@@ -60,7 +61,7 @@ def _densities(axes: Axes, gap: Gap, sampler: str) -> None:
         axes.stairs(height, edges, fill=True, color=SKY, alpha=0.7, label=sampler)
         top = height.max()
     if own.is_point:
-        axes.axvline(exact.quantile(0.5), color=INK, label="exact")
+        axes.axvline(float(exact.quantile(0.5)), color=INK, label="exact")
     else:
         x = np.union1d(window.grid(), own.grid())
         axes.plot(x, window.density(exact, x), color=INK, label="exact")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from conjugant.core.errors import DataError
+from conjugant.core.types import Data
 from conjugant.inference.distributions.discrete import Categorical
 from conjugant.inference.plots.canvas import BLUE, INK, RED, Figure, legend, literal, page, panel
 from conjugant.inference.plots.points import positions
@@ -13,7 +14,7 @@ from conjugant.reading.labels import encode
 MOST_LEVELS, MOST_ROWS = 20, 30
 
 
-def plot_levels(distribution: Categorical, x: Any, data: Any) -> Figure:
+def plot_levels(distribution: Categorical, x: Data, data: Data) -> Figure:
     """Bars for one distribution, and a shaded table for several. ``data`` are the true labels."""
     levels = distribution.levels
     logs = distribution.log_probs.reshape(-1, len(levels))

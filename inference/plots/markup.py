@@ -15,6 +15,7 @@ from conjugant.inference.plots.tables import posterior_table, report_table
 
 if TYPE_CHECKING:
     from conjugant.inference.checking.report import Report
+    from conjugant.inference.plots.canvas import Figure
     from conjugant.inference.posterior import Posterior
 
 NOTEBOOK_ROWS, PAGE_ROWS = 20, 40
@@ -57,7 +58,7 @@ def report_html(report: "Report") -> str:
 def write_page(path: str | os.PathLike[str], sections: Sequence[Section]) -> None:
     """Write the verdicts, tables and plots as one file that refers to no other."""
 
-    def picture(figure: Any) -> dict[str, Any]:
+    def picture(figure: "Figure") -> dict[str, object]:
         data = base64.b64encode(figure.png(dpi=150)).decode()
         return {"data": data, "width": round(100 * figure.get_figwidth())}
 

@@ -1,12 +1,13 @@
 """Positions and data for a plot, from what users hold."""
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import pd
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Data
 from conjugant.reading.arrays import floats
 
 
@@ -14,7 +15,7 @@ class Positions(NamedTuple):
     """Numbers, dates, or labels of any other kind."""
 
     values: Array
-    name: Any
+    name: Hashable
 
     @property
     def ordered(self) -> bool:
@@ -26,8 +27,8 @@ class Points(NamedTuple):
 
     x: Array
     y: Array
-    x_name: Any
-    y_name: Any
+    x_name: Hashable
+    y_name: Hashable
     joined: bool
 
 
@@ -55,7 +56,7 @@ def positions(values: Any, name: str) -> Positions:
     return Positions(index.to_numpy(object), title)
 
 
-def read_points(data: Any, along: Positions, shape: tuple[int, ...]) -> Points:
+def read_points(data: Data, along: Positions, shape: tuple[int, ...]) -> Points:
     """A Series, an (x, y) pair, or one value for each entry of the distribution."""
     joined = False
     if isinstance(data, pd.Series | pd.DataFrame):

@@ -1,12 +1,14 @@
 """Prior, scaled likelihood and posterior."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Data
 from conjugant.inference.distributions.univariate import Distribution, quietly
+from conjugant.inference.labelling import Labelled
 from conjugant.inference.plots.canvas import BLUE, GREY, RED, Figure, caption, legend, page, panel
 from conjugant.inference.plots.choice import clearest, within_reach
 from conjugant.inference.plots.window import Window, ceiling
@@ -20,12 +22,21 @@ MOST_PANELS = 12
 REACH, CONFLICT_REACH = 2.0, 12.0
 
 
-def plot_posterior(posterior: "Posterior", parameters: Any, part: str = "") -> Figure:
-    """``part`` is a sentence for the heading, if ``posterior`` stands in for a larger one."""
-    target, partial = within_reach(posterior, parameters)
+def plot_posterior(posterior: "Posterior", parameters: Data) -> Figure:
+    target, part = within_reach(posterior, parameters)
+    return plot_marginals(target, None if part else posterior.prior_marginals, parameters, part)
+
+
+def plot_marginals(
+    target: Labelled,
+    prior_marginals: Callable[[], dict[str, Distribution]] | None,
+    parameters: Data,
+    part: str,
+) -> Figure:
+    """``part`` is a sentence for the heading, if ``target`` stands in for a larger posterior."""
     choice, marginals = clearest(target, parameters, MOST_PANELS), target.family.marginals()
-    priors, heading = {} if partial else posterior.prior_marginals(), [part, partial, choice.note]
-    if not partial and any(entry.site not in priors for entry in choice.entries):
+    priors, heading = prior_marginals() if prior_marginals else {}, [part, choice.note]
+    if prior_marginals and any(entry.site not in priors for entry in choice.entries):
         heading.append(
             "An improper prior is not drawn. Where it is flat, the scaled likelihood is the "
             "posterior itself."
@@ -45,7 +56,7 @@ def _draw(axes: Axes, posterior: Distribution, prior: Distribution | None) -> No
     own = window = Window.around(posterior)
     axes.set_yticks([])
     if own.is_point:
-        axes.axvline(posterior.quantile(0.5), color=BLUE, lw=2, label="point mass")
+        axes.axvline(float(posterior.quantile(0.5)), color=BLUE, lw=2, label="point mass")
         own.frame(axes)
         return
     if prior is not None:
@@ -63,7 +74,7 @@ def _draw(axes: Axes, posterior: Distribution, prior: Distribution | None) -> No
         top = np.clip(ceiling(window.density(prior, window.grid())), top, 2 * top)
     axes.plot(x, density, color=BLUE, lw=2, label="posterior")
     low, high = posterior.interval(0.95)
-    inside = (low <= x) & (x <= high)
+    inside = list((low <= x) & (x <= high))
     axes.fill_between(x, density, where=inside, color=BLUE, alpha=0.15, lw=0, label="95% interval")
     axes.set_ylim(0, 1.08 * top)
     window.frame(axes)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from conjugant.core.errors import DataError
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Data
 from conjugant.inference.distributions.discrete import Categorical
 from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.plots.canvas import BLUE, INK, Figure, legend, literal, page, panel
@@ -22,7 +22,7 @@ QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 MOST_GROUPS, MOST_PANELS, MOST_BARS, MOST_CURVE_POINTS = 30, 9, 200, 5000
 
 
-def plot_predictive(distribution: Distribution, x: Any, data: Any) -> Figure:
+def plot_predictive(distribution: Distribution, x: Data, data: Data) -> Figure:
     if isinstance(distribution, Categorical):
         return plot_levels(distribution, x, data)
     shape = distribution.shape
@@ -65,7 +65,7 @@ def plot_predictive(distribution: Distribution, x: Any, data: Any) -> Figure:
     return legend(figure)
 
 
-def _are_groups(labels: Any, points: Points | None) -> bool:
+def _are_groups(labels: Data, points: Points | None) -> bool:
     return isinstance(labels, tuple) and (points is None or set(points.x) <= set(labels))
 
 
@@ -112,7 +112,7 @@ def _intervals(axes: Axes, groups: Array, quantiles: Array, data: Points | None)
     axes.set_ylim(len(groups) - 0.4, -0.6)
 
 
-def _single(distribution: Distribution, data: Any) -> Figure:
+def _single(distribution: Distribution, data: Data) -> Figure:
     """One density or mass function, over a histogram of the data."""
     figure, (cell,) = page(1, 2.8)
     axes, values = panel(figure, cell), np.zeros(0)
@@ -132,14 +132,14 @@ def _density(axes: Axes, distribution: Distribution, values: Array) -> None:
     window = own = Window.around(distribution)
     axes.set(yticks=[], ylabel="density")
     if own.is_point:
-        axes.axvline(distribution.quantile(0.5), color=BLUE, lw=2, label="point mass")
+        axes.axvline(float(distribution.quantile(0.5)), color=BLUE, lw=2, label="point mass")
         return
     if values.size:
         window = own.including(*own.position(np.array([values.min(), values.max()])))
     x = np.union1d(window.grid(), own.grid())
     density, (low, high) = window.density(distribution, x), distribution.interval(0.95)
     axes.plot(x, density, color=BLUE, lw=2, label="predictive")
-    inside = (low <= x) & (x <= high)
+    inside = list((low <= x) & (x <= high))
     axes.fill_between(x, density, where=inside, color=BLUE, alpha=0.15, lw=0, label="95% interval")
     top = ceiling(density)
     if values.size:

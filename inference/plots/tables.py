@@ -41,11 +41,11 @@ def number(value: float, spread: float) -> str:
 def _cells(marginal: Distribution, more: Sequence[float] = ()) -> list[str]:
     """The four exact figures and any ``more``, all to the same place."""
     sd, (low, high) = marginal.sd(), marginal.interval(0.95)
-    spread = sd if np.isfinite(sd) else (high - low) / 4
+    spread = float(sd if np.isfinite(sd) else (high - low) / 4)
     positive = marginal.support[0] >= 0  # then a small value keeps two digits of its own
     return [
         number(value, min(spread, 10 * value) if positive else spread)
-        for value in (marginal.mean(), sd, low, high, *more)
+        for value in np.array([marginal.mean(), sd, low, high, *more])
     ]
 
 
@@ -62,8 +62,8 @@ def report_table(report: "Report", most: int) -> Table:
     array_stats = arviz("stats.base").array_stats
     choice = furthest(report.target, report.draws, None, most)
     marginals, rows = report.target.family.marginals(), []
-    for site, at, label in choice.entries:
-        draws = report.draws[site][(..., *at)]
+    for entry in choice.entries:
+        (site, at, label), draws = entry, entry.of(report.draws)
         chains, length = draws.shape
         figures = [math.nan] * 4
         if draws.size > 1:

@@ -3,7 +3,7 @@
 θ | data ~ Dirichlet(α + counts)
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,7 +28,7 @@ from conjugant.models.base import observed
 from conjugant.models.coin import Coin
 from conjugant.models.die import Die, Rolls
 from conjugant.reading.arrays import probability
-from conjugant.reading.frames import index_of
+from conjugant.reading.frames import by_label
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,7 +42,8 @@ class DiePosterior(GroupedPosterior[Dirichlet]):
     def statistics(cls, model: Die, rows: Rolls) -> Counts:
         axes: dict[str, Levels] = {} if rows.groups is None else {"by": rows.groups}
         axes["rolls"] = rows.faces
-        codes = {"by": rows.group, "rolls": observed(rows.rolls, rows.weights, "rolls")}
+        codes = {} if rows.group is None else {"by": rows.group}
+        codes["rolls"] = observed(rows.rolls, rows.weights, "rolls")
         sizes = {name: len(levels) for name, levels in axes.items()}
         return Counts(crosstabs(codes, sizes, [tuple(axes)], rows.weights)[0], {**axes})
 
@@ -55,7 +56,7 @@ class DiePosterior(GroupedPosterior[Dirichlet]):
     def prior(self) -> Dirichlet:
         if not self.faces:
             raise ImproperPosteriorError("There are no faces yet: add data, or pass faces=.")
-        return Dirichlet("theta", self.model.alpha * np.ones(len(self.faces)))
+        return Dirichlet("theta", np.full(len(self.faces), self.model.alpha))
 
     def condition(self, prior: Dirichlet, stats: Counts) -> Update[Dirichlet]:
         return prior.update(stats.values)
@@ -98,8 +99,7 @@ class DiePosterior(GroupedPosterior[Dirichlet]):
 
     def log_bayes_factor(self, null: Data) -> "float | pd.Series":
         """log p(data) − log p(data | θ = ``null``), a list or a dict of each face's chance."""
-        if isinstance(null, Mapping) or index_of(null) is not None:
-            named = dict(null)  # type: ignore[call-overload]
+        if (named := by_label(null)) is not None:
             if set(named) != set(self.faces):
                 raise refuse("null", (), named, f"have the faces {listing(self.faces)}")
             null = [named[face] for face in self.faces]

@@ -63,7 +63,7 @@ class GroupedPosterior(Posterior[F]):
         if (absent := column.absent()) is not None:
             column.refuse_first(absent, "not be missing")
         values = np.asarray(column.values, dtype=float)
-        if not np.ndim(column.source):  # type: ignore[arg-type]
+        if not np.asarray(column.source).ndim:
             return values[0]
         if self.groups is not None and len(values) not in (1, len(self.groups)):
             raise DataError(

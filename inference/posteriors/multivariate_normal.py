@@ -87,7 +87,8 @@ class MultivariateNormalPosterior(Posterior[Conjugate]):
         n, moments = float(stats.n), stats.moments
         if isinstance(prior, GaussianWishart):
             return prior.update(n, moments.factor(intercept=True))
-        W = _whitening(self.known_root)  # type: ignore[arg-type]
+        assert self.known_root is not None
+        W = _whitening(self.known_root)
         factor = np.zeros((len(W) + 1, len(W) + 1))
         factor[:-1] = np.sqrt(n) * np.column_stack([W, W @ moments.mean])
         factor[-1, -1] = np.linalg.norm(moments.root @ W.T)
@@ -132,7 +133,8 @@ class MultivariateNormalPosterior(Posterior[Conjugate]):
             df = family.marginal_df
             root = family.root * np.sqrt((1 + 1 / family.precision) / df)
         else:
-            df, root = np.inf, triangle(self.known_root, family.inverse_root.T)  # type: ignore[arg-type]
+            assert self.known_root is not None
+            df, root = np.inf, triangle(self.known_root, family.inverse_root.T)
         return MultivariateStudentT(df, family.location, root=root, names=names, labels=names)
 
 

@@ -1,6 +1,6 @@
 """Sufficient statistics: records that merge, and the passes over rows that make them."""
 
-from typing import Protocol, Self
+from typing import Protocol, Self, runtime_checkable
 
 from conjugant.core.types import Array, Levels, Numbers
 from conjugant.inference.statistics.signature import Signature
@@ -18,6 +18,11 @@ class Statistics(Protocol):
 
     def blank(self) -> Self:
         """The statistics of no rows, with the same groups, labels and columns."""
+
+
+@runtime_checkable
+class HasSignature(Protocol):
+    """Statistics that can tell ``cj.compare`` which observations they came from."""
 
     def signature(self) -> Signature:
         """What every model of the same observations shares."""

@@ -1,8 +1,8 @@
 """The sufficient statistics of naive Bayes: for each block of features, a table by class."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from conjugant.inference.statistics.counts import spread
 from conjugant.inference.statistics.named import column_order
 from conjugant.inference.statistics.signature import Signature
 from conjugant.inference.statistics.tables import ClassMoments
-from conjugant.reading.features import Block, is_vocabulary
+from conjugant.reading.features import Block, FeatureNames, is_vocabulary
 from conjugant.reading.labels import union
 
 
@@ -37,16 +37,15 @@ class Table:
 
     kind: str
     column: Hashable
-    names: Any
+    names: FeatureNames
     seen: Array
     values: Array
     scatter: Array | None = None
     whole_words: bool = False
 
     @classmethod
-    def of(cls, block: Block, *statistics: Array) -> Self:
-        table = cls(block.kind, block.column, block.names, *statistics)
-        return replace(table, whole_words=block.whole_words)
+    def of(cls, block: Block, seen: Array, values: Array, scatter: Array | None = None) -> Self:
+        return cls(block.kind, block.column, block.names, seen, values, scatter, block.whole_words)
 
     @property
     def width(self) -> int:
@@ -63,14 +62,15 @@ class Table:
 
     @property
     def moments(self) -> ClassMoments:
+        assert self.scatter is not None, "Only Gaussian features have moments."
         return ClassMoments(self.seen, self.values, self.scatter)
 
-    def each(self, change: Any) -> Self:
+    def each(self, change: Callable[[Array], Array]) -> Self:
         """The table with ``change`` applied to each of its arrays."""
         scatter = None if self.scatter is None else change(self.scatter)
         return replace(self, seen=change(self.seen), values=change(self.values), scatter=scatter)
 
-    def take(self, chosen: Array, names: Any) -> Self:
+    def take(self, chosen: Array, names: FeatureNames) -> Self:
         """The features at the positions ``chosen``, which are called ``names``."""
         return replace(self.each(lambda a: a if a.ndim == 1 else a[:, chosen]), names=names)
 
@@ -90,7 +90,7 @@ class Table:
             seen, whole = self.seen + other.seen, self.whole_words and other.whole_words
             return type(self)(self.kind, column, names, seen, values, whole_words=whole)
         if self.kind == "categorical":
-            names = union(self.names, other.names, f"X[{self.column!r}]")
+            names = union(self.names or (), other.names or (), f"X[{self.column!r}]")
             a, b = (spread(table.values, 1, table.names, names) for table in (self, other))
             return replace(self, names=names, seen=self.seen + other.seen, values=a + b)
         if (order := column_order(self, other)) is not None:
@@ -102,10 +102,13 @@ class Table:
         return type(self)(*identity, seen, self.values + other.values)
 
 
-def matched(mine: tuple[Any, ...], theirs: tuple[Any, ...]) -> list[Any] | None:
+T = TypeVar("T", Table, Block)
+
+
+def matched(mine: Sequence[Table], theirs: Sequence[T]) -> list[T] | None:
     """Their tables or blocks in the order of mine, or None if they are not the same features."""
 
-    def key(table: Any) -> tuple[Any, ...]:
+    def key(table: Table | Block) -> Hashable:
         return table.kind, is_vocabulary(table.names), table.column if len(mine) > 1 else None
 
     found = {key(table): table for table in theirs}
@@ -113,8 +116,8 @@ def matched(mine: tuple[Any, ...], theirs: tuple[Any, ...]) -> list[Any] | None:
     return [found[key(table)] for table in mine] if same else None
 
 
-def mismatch(mine: tuple[Any, ...], theirs: tuple[Any, ...]) -> DataError:
-    def describe(table: Any) -> str:
+def mismatch(mine: Sequence[Table], theirs: Sequence[Table | Block]) -> DataError:
+    def describe(table: Table | Block) -> str:
         form = "text" if is_vocabulary(table.names) else "features"
         return f"{table.kind} {form}" + ("" if table.column is None else f" in {table.column!r}")
 

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from conjugant.core.threads import over_rows
-from conjugant.core.types import Array, Levels
+from conjugant.core.types import Array
 from conjugant.reading.columns import is_unit
 
 BLOCK_ROWS = 2**17
@@ -15,11 +16,13 @@ SHARED_CELLS = 2**13
 #: Up to this many cells, a pass over bytes for each is quicker than one pass of scattered sums.
 COMPARED_CELLS = 16
 
+Name = TypeVar("Name", bound=Hashable)
+
 
 def crosstabs(
-    codes: Mapping[Hashable, Array],
-    sizes: Mapping[Hashable, int],
-    scopes: Sequence[Levels],
+    codes: Mapping[Name, Array],
+    sizes: Mapping[Name, int],
+    scopes: Sequence[tuple[Name, ...]],
     weights: Array,
 ) -> list[Array]:
     """For each scope, a tuple of columns, the total weight of each combination of their codes.
@@ -53,16 +56,16 @@ def crosstabs(
 
 
 def _share(
-    scopes: Sequence[Levels], sizes: Mapping[Hashable, int], most: int
-) -> tuple[list[Levels], list[int]]:
+    scopes: Sequence[tuple[Name, ...]], sizes: Mapping[Name, int], most: int
+) -> tuple[list[tuple[Name, ...]], list[int]]:
     """Joint scopes of up to ``most`` cells that cover ``scopes``, and which one covers each."""
 
-    def cells(columns: Levels) -> int:
+    def cells(columns: tuple[Name, ...]) -> int:
         return math.prod(max(sizes[column], 2) for column in columns)
 
     if most < 64:
         return list(scopes), list(range(len(scopes)))
-    joints: list[Levels] = []
+    joints: list[tuple[Name, ...]] = []
     homes = [0] * len(scopes)
     for i in sorted(range(len(scopes)), key=lambda i: -cells(scopes[i])):
         extras = (tuple(c for c in scopes[i] if c not in joint) for joint in joints)
@@ -82,7 +85,7 @@ def _count(columns: list[Array], shape: tuple[int, ...], weights: Array) -> Arra
     height = 4 * BLOCK_ROWS if compared else max(BLOCK_ROWS, 4 * cells)
     for start in range(0, len(weights), height):
         block = slice(start, start + height)
-        key = columns[0][block].astype(kind)
+        key: Array = columns[0][block].astype(kind)
         for column, size in zip(columns[1:], shape[1:], strict=True):
             key *= size
             key += column[block]

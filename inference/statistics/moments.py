@@ -30,7 +30,7 @@ def triangle(*blocks: Array) -> Array:
     stacked = np.concatenate([np.broadcast_to(b, batch + b.shape[-2:]) for b in blocks], axis=-2)
     if m <= 2 and math.prod(batch) > MANY:
         return _by_rotations(stacked)
-    return np.linalg.qr(stacked, mode="r")
+    return np.asarray(np.linalg.qr(stacked, mode="r"))
 
 
 def _by_rotations(stacked: Array) -> Array:
@@ -94,7 +94,7 @@ class Moments:
 
     @classmethod
     def empty(cls, m: int) -> Self:
-        return cls(np.float64(0), np.zeros(m), np.zeros((m, m)), cubes=0.0)
+        return cls(np.zeros(())[()], np.zeros(m), np.zeros((m, m)), cubes=0.0)
 
     @classmethod
     def by_group(cls, y: Array, weights: Array, group: Array, groups: Levels) -> Self:

@@ -31,7 +31,7 @@ GRAM_LIMIT, TWO_PASS_LIMIT = 200, 1e6
 def scan(parts: Sequence[Matrix], weights: Array) -> Moments:
     """The moments of the columns of ``parts``, each (rows, k) and of any real dtype, uncopied."""
     m, unit = sum([part.shape[1] for part in parts]), is_unit(weights)
-    n = np.float64(len(weights) if unit else weights.sum())
+    n = np.asarray(len(weights) if unit else weights.sum(), float)[()]
     if not n:
         return Moments.empty(m)
     if max(len(weights), m) * (m + 1) * (m + 16) > SMALL_WORK:

@@ -84,7 +84,9 @@ class Signature:
         """A discrete variable. Labels that are not numbers stand for their codes 0, 1, 2, ..."""
         seen = {label: n for label, n in zip(labels, counts, strict=True) if n}
         numeric = all(isinstance(label, Real) for label in seen)
-        found = tuple(sorted(seen, key=None if numeric else str))  # type: ignore[type-var, arg-type]
+        found = tuple(sorted(seen, key=str))
+        if numeric:
+            found = tuple(found[i] for i in np.argsort(np.array(found, dtype=float), kind="stable"))
         n = np.array([seen[label] for label in found])
         values = np.array(found, dtype=float) if numeric else np.arange(len(found))
         details: dict[Hashable, Array | Levels] = {("counts", name): n}

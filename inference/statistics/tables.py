@@ -8,7 +8,7 @@ import numpy as np
 
 from conjugant.core.lazy import sparse
 from conjugant.core.threads import over_rows
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Matrix
 from conjugant.inference.statistics.counts import tally
 from conjugant.reading.arrays import dense, is_sparse
 from conjugant.reading.columns import is_unit
@@ -24,7 +24,7 @@ def spans(start: int, stop: int, row_cells: float, cells: int = BLOCK_CELLS) -> 
     return (slice(first, min(first + height, stop)) for first in range(start, stop, height))
 
 
-def cut(X: Array, span: slice) -> Array:
+def cut(X: Matrix, span: slice) -> Matrix:
     """A run of rows, as float64."""
     if not is_sparse(X):
         return np.asarray(X[span], dtype=float)
@@ -38,12 +38,12 @@ def cut(X: Array, span: slice) -> Array:
     return run
 
 
-def with_cells(X: Array, cells: Array) -> Array:
+def with_cells(X: "sparse.csr_array", cells: Array) -> "sparse.csr_array":
     """A sparse matrix with other values in the same places."""
     return sparse.csr_array((cells, X.indices, X.indptr), X.shape)
 
 
-def split_gaps(X: Array) -> tuple[Array, Array]:
+def split_gaps(X: Matrix) -> tuple[Matrix, Matrix]:
     """X with 0 for NaN, and a matrix that is true where NaN was."""
     if is_sparse(X):
         return with_cells(X, np.nan_to_num(X.data)), with_cells(X, np.isnan(X.data))
@@ -51,7 +51,7 @@ def split_gaps(X: Array) -> tuple[Array, Array]:
     return np.where(gaps, 0, X), gaps
 
 
-def members(codes: Array, classes: int, weights: Array) -> Array:
+def members(codes: Array, classes: int, weights: Array) -> Matrix:
     """A matrix (classes, rows) with each row's weight in its own class."""
     if classes > FEW_CLASSES:
         return sparse.csc_array((weights, codes, np.arange(len(codes) + 1)), (classes, len(codes)))
@@ -60,7 +60,7 @@ def members(codes: Array, classes: int, weights: Array) -> Array:
     return matrix
 
 
-def class_totals(X: Array, codes: Array, classes: int, weights: Array) -> Array:
+def class_totals(X: Matrix, codes: Array, classes: int, weights: Array) -> Array:
     """Weighted sums (classes, columns) of X over the rows of each class."""
     if is_sparse(X):
         return _sparse_totals(X, codes, classes, weights)
@@ -75,7 +75,7 @@ def class_totals(X: Array, codes: Array, classes: int, weights: Array) -> Array:
     return reduce(np.add, over_rows(work, len(X), X.size))
 
 
-def _sparse_totals(X: Array, codes: Array, classes: int, weights: Array) -> Array:
+def _sparse_totals(X: "sparse.csr_array", codes: Array, classes: int, weights: Array) -> Array:
     width = X.shape[1]
     if X.nnz + classes * width < BLOCK_CELLS:
         lengths = np.diff(X.indptr)
@@ -125,7 +125,7 @@ class ClassMoments(NamedTuple):
 
 
 def class_moments(
-    X: Array, codes: Array, classes: int, weights: Array, complete: bool
+    X: Matrix, codes: Array, classes: int, weights: Array, complete: bool
 ) -> ClassMoments:
     """The moments of X within each class. Unless it is ``complete``, its NaNs are left out."""
     rows, width = X.shape

@@ -51,8 +51,8 @@ class Totals:
 
         counts = rows.require_counts()
         observed = scan([counts[:, None]], rows.weights).with_cubes(counts, rows.weights)
-        sums = map(total, (n, counts, rows.exposure, log_constant))
-        return cls(*sums, rows.groups, observed)  # type: ignore[call-arg, arg-type]
+        count, exposure = total(counts), total(rows.exposure)
+        return cls(total(n), count, exposure, total(log_constant), rows.groups, observed)
 
     @classmethod
     def of_flips(cls, rows: CountedRows) -> Self:

@@ -9,12 +9,15 @@ An order that only centres the prior of a higher one also moves a discount from 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from conjugant.core.types import Array
 from conjugant.reading.text.keys import KeyLayout, find, runs
+
+#: Words as codes: a column for each position in many n-grams, or a number for each in one.
+Codes: TypeAlias = Sequence[Array | int]
 
 
 def blend(count: Array, total: Array, alpha: Array, centre: Array) -> Array:
@@ -24,7 +27,7 @@ def blend(count: Array, total: Array, alpha: Array, centre: Array) -> Array:
 
 def concentration(followers: Array, a: float, b: float, discount: float) -> Array:
     """αₕ. A context that never occurred has the a of one follower."""
-    return a * (followers + (followers == 0)) ** b + discount * followers
+    return a * np.maximum(followers, 1) ** b + discount * followers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,40 +60,33 @@ class Level:
     fitted: "Level | None" = None
 
     @classmethod
-    def of(cls, layout: KeyLayout, keys: Array, counts: Array, **prior: Any) -> Self:
+    def of(cls, layout: KeyLayout, keys: Array, counts: Array) -> Self:
         contexts = layout.contexts(keys)
         starts = runs(contexts)
         contexts = contexts[starts[:-1]]
-        return cls(
-            layout, keys, counts, contexts, np.add.reduceat(counts, starts[:-1]), starts, **prior
-        )
+        return cls(layout, keys, counts, contexts, np.add.reduceat(counts, starts[:-1]), starts)
 
     @cached_property
     def cumulative(self) -> Array:
         return np.cumsum(self.counts)
 
-    def count(self, gram: Sequence[Array]) -> Array:
+    def count(self, gram: Codes) -> Array:
         """The count of each n-gram, given as columns of codes. Only the last ones are read."""
         if not len(self.keys):
-            return 0.0 * gram[-1]
+            return np.zeros(np.shape(gram[-1]))
         at, found = find(self.keys, self.layout.pack(gram[-self.layout.width :]))
         return self.counts[at] * found
 
-    def context(self, context: Sequence[Array]) -> tuple[Array, Array, Array]:
+    def context(self, context: Codes) -> tuple[Array, Array, Array]:
         """Each context's count, its number of distinct followers, and where those start."""
         if not len(self.keys):
-            return 0.0, 0, 0
+            return np.array(0.0), np.array(0), np.array(0)
         layout = self.layout.shorter
         at, found = find(self.contexts, layout.pack(context[len(context) - layout.width :]))
-        if not isinstance(found, np.ndarray) and not found:
-            return 0.0, 0, 0
-        start, total = self.starts[at], self.totals[at]
-        followers = self.starts[at + 1] - start
-        if isinstance(found, np.ndarray):
-            return total * found, followers * found, start
-        return float(total), int(followers), int(start)
+        start = self.starts[at]
+        return self.totals[at] * found, (self.starts[at + 1] - start) * found, start
 
-    def alpha(self, context: Sequence[Array], followers: Array) -> Array:
+    def alpha(self, context: Codes, followers: Array) -> Array:
         """The prior's concentration, for contexts with these numbers of followers."""
         if self.fitted is not None:
             followers = self.fitted.context(context)[1]

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from conjugant.core.errors import DataError
 from conjugant.core.types import Array
-from conjugant.models.smoothing.levels import Level, blend
+from conjugant.models.smoothing.levels import Codes, Level, blend
 from conjugant.models.smoothing.tuning import ONCE, tuned
 from conjugant.reading.text.grams import GramCounts
 from conjugant.reading.text.keys import KeyLayout, tally
@@ -66,8 +66,8 @@ class Smoothing:
     def with_counts(self, counts: GramCounts) -> Self:
         """The same prior and vocabulary, beside other counts."""
         top = self.top
-        prior = {"a": top.a, "b": top.b, "fitted": top.fitted or top}
-        level = Level.of(top.layout, *counts.among(self.vocabulary), **prior)
+        level = Level.of(top.layout, *counts.among(self.vocabulary))
+        level = replace(level, a=top.a, b=top.b, fitted=top.fitted or top)
         return replace(self, levels=(*self.levels[:-1], level))
 
     @property
@@ -87,7 +87,7 @@ class Smoothing:
     def base_cumulative(self) -> Array:
         return np.cumsum(self.base)
 
-    def terms(self, gram: Sequence[Array]) -> tuple[Array, Array, Array, Array]:
+    def terms(self, gram: Codes) -> tuple[Array, Array, Array, Array]:
         """For n-grams as columns of codes: the count, the context's count, αₕ and the centre."""
         context, terms = gram[:-1], None
         for level in self.levels:

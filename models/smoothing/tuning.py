@@ -29,7 +29,7 @@ def tuned(level: Level, lower: Sequence[Level], base: Array, discounted: bool) -
         keys = keys[cumulative.searchsorted((np.arange(MOST_LEFT_OUT) + 0.5) * step)]
         weights = np.full(MOST_LEFT_OUT, step)
     gram = level.layout.unpack(keys)
-    count, total, followers, gone = _without(level, gram, True)
+    count, total, followers, gone = _without(level, gram, np.ones(len(keys), bool))
     centre = left_out(lower, base, gram, gone)
     logs, size = np.log(np.maximum(followers, 1)), max(weights.sum(), 1)
     remains = count > 0

@@ -82,6 +82,13 @@ class GramCounts:
     def keys(self) -> Array:
         return self.packed.view(f"S{4 * self.order}")[:, 0] if self.packed.ndim > 1 else self.packed
 
+    @property
+    def n(self) -> float:
+        return self.counts.sum()
+
+    def blank(self) -> Self:
+        return type(self)(self.order, self.words, self.packed[:0], self.counts[:0])
+
     def merge(self, other: Self) -> Self:
         if self.order != other.order:
             raise DataError(f"Counts of order {self.order} do not merge with order {other.order}.")

@@ -19,7 +19,7 @@ from conjugant.inference.checking.pseudo_rows.base import (
 )
 from conjugant.inference.conjugate.dirichlet import Dirichlet
 from conjugant.inference.conjugate.family import Update
-from conjugant.inference.labelling import Labelled
+from conjugant.inference.labelling import Axes, Labelled
 from conjugant.inference.posteriors.ngram.posterior import SMALL_TABLE, NGramPosterior
 from conjugant.models.base import Program
 from conjugant.models.ngram import Text, bind, ngram
@@ -87,13 +87,13 @@ class Lumps:
 
     def surrogate(self) -> Surrogate:
         size, cells = self.prior.shape
-        axes = {"context": self.labels, "cell": CELLS[:cells]}
+        axes: Axes = {"theta": {"context": self.labels, "cell": CELLS[:cells]}}
         seen = len(self.smoothing.top.contexts)
         which = f"{size:,} of {seen:,} contexts, with the rarest and commonest"
         if size >= seen:
             which = "every context that occurred" if seen else "the start of a sentence"
         coverage = f"{which}, and the {self.smoothing.size:,} outcomes lumped into {cells} cells"
-        target = Labelled(self.family, {"theta": axes})
+        target = Labelled(self.family, axes)
         return Surrogate(on_counts(self.prior, self.counts), target, coverage)
 
     def program(self, gram: list[Array], weights: Array) -> Program:

@@ -23,7 +23,9 @@ from conjugant.reading.features import Block
 
 
 @dataclass(frozen=True, eq=False)
-class BernoulliFeatures(Proportions):
+class BernoulliFeatures(Proportions[Chances]):
+    prior: float
+
     @classmethod
     def statistics(cls, block: Block, members: Members) -> Table:
         rows = members.codes, len(members.sizes), members.weights
@@ -44,6 +46,11 @@ class BernoulliFeatures(Proportions):
     def condition(prior: Chances, table: Table) -> Update[Chances]:
         return prior.update(table.values, _zeros(table))
 
+    @cached_property
+    def beta(self) -> tuple[Array, Array]:
+        theta = self.family.distribution
+        return np.asarray(theta.a), np.asarray(theta.b)
+
     def signature(self) -> Signature:
         totals, name = np.array([self.zeros.sum(), self.table.values.sum()]), self.table.identity
         ones = np.sort(self.table.values, axis=None)
@@ -55,7 +62,7 @@ class BernoulliFeatures(Proportions):
 
     @cached_property
     def _expected(self) -> tuple[Array, Array, Array]:
-        a, b = self.beta.a, self.beta.b
+        a, b = self.beta
         return _terms(a / (a + b), b / (a + b))
 
     def predictive(self, block: Block) -> Scorer:

@@ -4,9 +4,9 @@
 p(level | c, data) = E[θ_c, level]
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -38,14 +38,15 @@ class CategoricalFeatures(MultinomialFeatures):
     def align(self, block: Block) -> Block:
         if block.names == self.table.names:
             return block
-        codes = recoded(block.values, positions(block.names, self.table.names))
+        levels = block.names or ()
+        codes = recoded(block.values, positions(levels, tuple(self.labels)))
         if np.any(unseen := (codes < 0) & (block.values >= 0)):
             row = int(np.argmax(unseen))
             rule = (
-                f"be one of {listing(self.table.names)}; to allow a level that training lacks, "
+                f"be one of {listing(self.labels)}; to allow a level that training lacks, "
                 "declare the column categorical with it"
             )
-            raise refuse(f"X[{block.column!r}]", (row,), block.names[block.values[row]], rule)
+            raise refuse(f"X[{block.column!r}]", (row,), levels[block.values[row]], rule)
         return replace(block, values=codes)
 
     @cached_property
@@ -65,7 +66,7 @@ class CategoricalFeatures(MultinomialFeatures):
         weights = self.table.values.T
         return np.indices(weights.shape)[0], weights
 
-    def describe(self, own: int, j: int) -> tuple[Any, Any]:
+    def describe(self, own: int, j: int) -> tuple[Hashable, Hashable]:
         return self.table.column, self.labels[j]
 
 

@@ -1,27 +1,27 @@
 """What naive Bayes asks of each kind of feature."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import special
 
 from conjugant.core.lazy import sparse
-from conjugant.core.types import Array, Sites
+from conjugant.core.types import Array, Numbers, Sites
 from conjugant.inference.conjugate.family import Family, Update
-from conjugant.inference.distributions.continuous import Beta
 from conjugant.inference.distributions.univariate import TINY
 from conjugant.inference.statistics.classes import Table
 from conjugant.inference.statistics.counts import tally
 from conjugant.inference.statistics.signature import Signature
-from conjugant.models.features import Names
+from conjugant.models.features import GaussianPrior, Names
 from conjugant.reading.features import Block, is_vocabulary
 
 #: Gives log p(x | class), of shape (classes, rows), for a run of rows.
 Scorer: TypeAlias = Callable[[slice], Array]
+F = TypeVar("F", bound=Family)
 
 
 class Members(NamedTuple):
@@ -39,11 +39,11 @@ class Members(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Features(ABC):
+class Features(ABC, Generic[F]):
     """The posterior of one block of features. Its parameters have shape (class, feature)."""
 
     table: Table
-    prior: Any
+    prior: Numbers | GaussianPrior
     names: Names
 
     @classmethod
@@ -52,15 +52,15 @@ class Features(ABC):
 
     @property
     @abstractmethod
-    def prior_family(self) -> Family: ...
+    def prior_family(self) -> F: ...
 
     @staticmethod
     @abstractmethod
-    def condition(prior: Any, table: Table) -> Update[Family]:
+    def condition(prior: F, table: Table) -> Update[F]:
         """``prior`` updated by ``table``. The evidence is p(these features | labels)."""
 
     @cached_property
-    def family(self) -> Any:
+    def family(self) -> F:
         return self.condition(self.prior_family, self.table).posterior
 
     @abstractmethod
@@ -90,10 +90,12 @@ class Features(ABC):
         """For each (class, feature), the class most like it there, and a rank for the contrast."""
 
     @abstractmethod
-    def log_ratios(self, own: Array, rival: Array, j: Array, draws: int, rng: Any) -> Array:
+    def log_ratios(
+        self, own: Array, rival: Array, j: Array, draws: int, rng: np.random.Generator
+    ) -> Array:
         """Draws (draws, k) of log p(value | own) − log p(value | rival), for k features ``j``."""
 
-    def describe(self, own: int, j: int) -> tuple[Any, Any]:
+    def describe(self, own: int, j: int) -> tuple[Hashable, Hashable]:
         """The name of a feature, and the value of it that :meth:`log_ratios` is about."""
         return self.labels[j], 1
 
@@ -102,7 +104,7 @@ class Features(ABC):
         return (self.names.site,)
 
     @cached_property
-    def labels(self) -> Sequence[Any]:
+    def labels(self) -> Sequence[Hashable]:
         names = self.table.names
         return (
             tuple(names.to_pylist()) if is_vocabulary(names) else names or range(self.table.width)
@@ -117,33 +119,38 @@ class Features(ABC):
             return block
         from conjugant.reading.text.documents import places
 
-        X = block.values
+        X: sparse.csr_array = block.values
         place = places(block.names, self.table.names)[X.indices]
         cells = X.data * (place >= 0), np.maximum(place, 0), X.indptr
         return replace(block, values=sparse.csr_array(cells, (X.shape[0], self.table.width)))
 
 
 @dataclass(frozen=True, eq=False)
-class Proportions(Features):
+class Proportions(Features[F]):
     """Features whose parameters are probabilities, so that each has a Beta marginal."""
 
-    @cached_property
-    def beta(self) -> Beta:
-        return self.family.marginals()[self.names.site]  # type: ignore[return-value]
+    @property
+    @abstractmethod
+    def beta(self) -> tuple[Array, Array]:
+        """The parameters a and b of those marginals."""
 
     def rivals(self, z: float) -> tuple[Array, Array]:
         """E log θ = ψ(a) − ψ(a + b), and var log θ = ψ′(a) − ψ′(a + b)."""
-        a, total = self.beta.a, self.beta.a + self.beta.b
+        a, b = self.beta
+        total = a + b
         mean = special.digamma(a) - special.digamma(total)
         variance = np.maximum(special.polygamma(1, a) - special.polygamma(1, total), 0)
         second, best = np.argpartition(mean, -2, axis=0)[-2:]
-        rival, j = np.where(np.arange(len(a))[:, None] == best, second, best), np.arange(a.shape[1])
+        rival = np.where(np.arange(len(a))[:, None] == best, second, best)
+        j = np.arange(a.shape[1])
         return rival, mean - mean[rival, j] - z * np.sqrt(variance + variance[rival, j])
 
-    def log_ratios(self, own: Array, rival: Array, j: Array, draws: int, rng: Any) -> Array:
+    def log_ratios(
+        self, own: Array, rival: Array, j: Array, draws: int, rng: np.random.Generator
+    ) -> Array:
         def log_theta(c: Array) -> Array:
             """θ = G_a / (G_a + G_b), in logs, since G underflows when its shape is small."""
-            shapes = np.maximum([self.beta.a[c, j], self.beta.b[c, j]], TINY**0.5)[:, None]
+            shapes = np.maximum([x[c, j] for x in self.beta], TINY**0.5)[:, None]
             size = 2, draws, len(j)
             a, b = np.log(rng.gamma(shapes + 1, size=size)) - rng.exponential(1 / shapes, size)
             return a - np.logaddexp(a, b)

@@ -4,9 +4,10 @@
 x | c, data ~ StudentT(2aₙ, mₙ, scale² = bₙ (1 + 1/κₙ) / aₙ)
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -32,7 +33,7 @@ LARGEST = 1e150
 
 
 @dataclass(frozen=True, eq=False)
-class GaussianFeatures(Features):
+class GaussianFeatures(Features[GaussianLinear]):
     prior: GaussianPrior
 
     @classmethod
@@ -59,8 +60,10 @@ class GaussianFeatures(Features):
     @cached_property
     def _updated(self) -> tuple[Array, Array, Array, Array]:
         """mₙ, κₙ, aₙ and bₙ."""
-        family = self.family
-        return family.location[..., 0], family.root[..., 0, 0] ** 2, family.noise.a, family.noise.b
+        family, noise = self.family, self.family.noise
+        assert isinstance(noise, InverseGamma)
+        kappa = family.root[..., 0, 0] ** 2
+        return family.location[..., 0], kappa, np.asarray(noise.a), np.asarray(noise.b)
 
     @property
     def sites(self) -> tuple[str, ...]:
@@ -68,7 +71,7 @@ class GaussianFeatures(Features):
 
     def signature(self) -> Signature:
         columns = zip(self.labels, *(x.T for x in self.table.moments), strict=True)
-        variables = {name: Variable.pooled(*moments, np.nan) for name, *moments in columns}
+        variables = {name: Variable.pooled(n, m, s, np.nan) for name, n, m, s in columns}
         return Signature(variables, {self.table.identity: np.sort(self.table.values, axis=None)})
 
     @quietly
@@ -77,17 +80,14 @@ class GaussianFeatures(Features):
         return {"mu": np.where(n > 0, mean, np.nan), "sigma2": scatter / n}
 
     @cached_property
-    def student(self) -> StudentT:
-        m, kappa, a, b = self._updated
-        return StudentT(2 * a, m, np.sqrt(b * (1 + 1 / kappa) / a))
-
-    @cached_property
     def _peak(self) -> Array:
-        return self.student.log_prob(self.student.loc)
+        """The predictive's log density at its centre."""
+        m, kappa, a, b = self._updated
+        return StudentT(2 * a, m, np.sqrt(b * (1 + 1 / kappa) / a)).log_prob(m)
 
     def predictive(self, block: Block) -> Scorer:
-        t = self.student
-        return self._scorer(block, t.loc, t.scale * np.sqrt(t.df), self._peak, (t.df + 1) / 2, True)
+        m, kappa, a, b = self._updated
+        return self._scorer(block, m, np.sqrt(2 * b * (1 + 1 / kappa)), self._peak, a + 0.5, True)
 
     def likelihood(self, block: Block, parameters: Sites) -> Scorer:
         mu, sigma = parameters["mu"], np.sqrt(parameters["sigma2"])
@@ -151,14 +151,16 @@ class GaussianFeatures(Features):
             rank.append((peak[c] - others.max(axis=0)) / 2)
         return np.array(rival), np.where(self.prior.informative, rank, -np.inf)
 
-    def log_ratios(self, own: Array, rival: Array, j: Array, draws: int, rng: Any) -> Array:
+    def log_ratios(
+        self, own: Array, rival: Array, j: Array, draws: int, rng: np.random.Generator
+    ) -> Array:
         def log_density(c: Array) -> Array:
             m, kappa, a, b = (x[c, j] for x in self._updated)
             sigma = np.sqrt(InverseGamma(a, b).sample(draws, rng))
             mu = rng.normal(m, sigma / np.sqrt(kappa))
-            return Normal(mu, sigma).log_prob(self.student.loc[own, j])
+            return Normal(mu, sigma).log_prob(self._updated[0][own, j])
 
         return log_density(own) - log_density(rival)
 
-    def describe(self, own: int, j: int) -> tuple[Any, Any]:
-        return self.labels[j], float(self.student.loc[own, j])
+    def describe(self, own: int, j: int) -> tuple[Hashable, Hashable]:
+        return self.labels[j], float(self._updated[0][own, j])

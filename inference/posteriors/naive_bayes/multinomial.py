@@ -33,7 +33,9 @@ MOST_SHARED_CELLS = 2**23
 
 
 @dataclass(frozen=True, eq=False)
-class MultinomialFeatures(Proportions):
+class MultinomialFeatures(Proportions[Dirichlet]):
+    prior: Array
+
     @classmethod
     def statistics(cls, block: Block, members: Members) -> Table:
         totals = class_totals(block.values, members.codes, len(members.sizes), members.weights)
@@ -46,6 +48,11 @@ class MultinomialFeatures(Proportions):
     @staticmethod
     def condition(prior: Dirichlet, table: Table) -> Update[Dirichlet]:
         return prior.update(table.values)
+
+    @cached_property
+    def beta(self) -> tuple[Array, Array]:
+        a = self.family.alpha
+        return a, a.sum(axis=1, keepdims=True) - a
 
     def signature(self) -> Signature:
         """Words stand for their ranks, which spares making a string of each."""
@@ -66,7 +73,7 @@ class MultinomialFeatures(Proportions):
         X = block.values
         return self._scorer(X if is_sparse(X) else sparse.csr_array(X), MOST_SHARED_CELLS)
 
-    def _scorer(self, X: Array, most: float = np.inf) -> Scorer:
+    def _scorer(self, X: "sparse.csr_array", most: float = np.inf) -> Scorer:
         a, log_a, total = self._by_word
         # A word that occurs once adds log a. The rest share a table of the (count, word) pairs.
         many = np.flatnonzero((X.data != 1) & (X.data != 0))
@@ -81,7 +88,7 @@ class MultinomialFeatures(Proportions):
         divisor = log_rising(np.tile(total, (len(lengths), 1)), lengths)
 
         def score(span: slice) -> Array:
-            rows = cut(X, span)
+            rows: sparse.csr_array = cut(X, span)
             logs = with_cells(rows, (rows.data == 1).astype(float)) @ log_a
             logs += cut(repeats, span) @ repeated
             logs -= divisor[length[span]]

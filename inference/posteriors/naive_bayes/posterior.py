@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
-from typing import Any, cast
+from typing import Literal, cast
 
 import numpy as np
 
@@ -225,7 +225,8 @@ def _combine(
     log_pi = np.log(np.maximum(pi, TINY))[:, None]
     cells = sum(block.values.size for block in blocks)
     row_cells = max(cells / max(len(out), 1), 4 * len(pi))
-    order: Any = "C" if out.ndim > 1 else "K"  # argmax gains nothing from a transposed copy
+    # A transposed copy speeds up softmax, but not argmax.
+    order: Literal["C", "K"] = "C" if out.ndim > 1 else "K"
 
     def work(start: int, stop: int) -> None:
         for span in spans(start, stop, row_cells, BLOCK_CELLS):

@@ -35,7 +35,7 @@ def telling(
                 (a, *block.describe(a, b), classes[rival[a, b]], *numbers)
                 for a, b, numbers in zip(c, j, figures, strict=True)
             ]
-    rows.sort(key=lambda row: (row[0], -row[-2]))
-    table = pd.DataFrame(rows, columns=COLUMNS).groupby("class").head(n)
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    table = table.sort_values(["class", "low"], ascending=[True, False]).groupby("class").head(n)
     table["class"] = [classes[c] for c in table["class"]]
     return table.set_index(["class", "feature"])

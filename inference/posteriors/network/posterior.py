@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
 from types import MappingProxyType
-from typing import Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Literal, Self, cast
 
 import numpy as np
 
@@ -33,6 +33,9 @@ from conjugant.models.base import observed
 from conjugant.models.network import BayesianNetwork, Cases
 from conjugant.reading.arrays import probability
 from conjugant.reading.graph import parents_first, require_node, unused
+
+if TYPE_CHECKING:
+    from pgmpy.models import DiscreteBayesianNetwork
 
 Estimate = Literal["mean", "map", "mle"]
 
@@ -215,7 +218,7 @@ class BayesianNetworkPosterior(Posterior[Independent]):
                 table = Dirichlet("table", self.alpha[v]).sample(1, rng)["table"][0]
             else:
                 table = self._complete(v, estimate)
-            row: Array = np.intp(0)
+            row = np.zeros((), np.intp)
             for parent in self.model.parents[v]:
                 row = row * len(self.states[parent]) + codes[parent].astype(np.intp)
             codes[v] = _roll(table.reshape(-1, table.shape[-1]), row, rng.random(n))
@@ -225,7 +228,7 @@ class BayesianNetworkPosterior(Posterior[Independent]):
         }
         return pd.DataFrame(columns, copy=False)
 
-    def to_pgmpy(self, estimate: Estimate = "mean") -> Any:
+    def to_pgmpy(self, estimate: Estimate = "mean") -> "DiscreteBayesianNetwork":
         """A ``pgmpy.models.DiscreteBayesianNetwork``, whose ``save`` writes BIF and others."""
         try:
             from pgmpy.factors.discrete import TabularCPD

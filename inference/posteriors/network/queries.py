@@ -6,14 +6,15 @@ P(node | given) ∝ Σ ∏ᵥ table_v,  summed over the nodes that are neither a
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from conjugant.core.arguments import listing, plain, refuse
 from conjugant.core.errors import DataError
+from conjugant.core.lazy import pd
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Levels
+from conjugant.core.types import Array, Data, Index, Levels
 from conjugant.inference.conjugate.dirichlet import log_gamma_draws
 from conjugant.inference.distributions.univariate import quietly
 from conjugant.inference.posteriors.network import elimination
@@ -52,12 +53,12 @@ class Query:
 
     @classmethod
     def read(
-        cls, graph: Graph, states: Mapping[Hashable, Levels], node: Hashable, given: Any
+        cls, graph: Graph, states: Mapping[Hashable, Levels], node: Hashable, given: Data
     ) -> Self:
         """From a dict of states, or from a frame, whose other columns are ignored."""
         require_node(graph, node, "node")
         given = {} if given is None else given
-        if frames.index_of(given) is not None and given.ndim == 1:  # one row of a pandas frame
+        if frames.index_of(given) is not None and isinstance(given, pd.Series):  # a frame's row
             given = given.to_dict()
         for name in given if isinstance(given, Mapping) else ():
             require_node(graph, name, "A key of given")
@@ -67,7 +68,8 @@ class Query:
                     raise DataError(f"{node!r} is both asked for and given: drop it from given.")
                 if plain(state) not in dict.fromkeys(states[name]):
                     raise refuse("given", [name], state, f"be one of {listing(states[name])}")
-            return cls(graph, states, node, {v: states[v].index(x) for v, x in given.items()})
+            codes = {v: np.array(states[v].index(x)) for v, x in given.items()}
+            return cls(graph, states, node, codes)
         if (frame := frames.as_frame(given, "given")) is None:
             raise refuse("given", (), type(given), "be a dict of states by node, or a frame")
         if not (columns := [v for v in frame.columns if v in graph and v != node]):
@@ -84,10 +86,9 @@ class Query:
     @cached_property
     def fixed(self) -> dict[Hashable, Array]:
         """The nodes whose state is known in every case."""
-        single = {v: 0 for v, levels in self.states.items() if len(levels) == 1 and v != self.node}
-        return {
-            v: x for v, x in self.given.items() if self.cases is None or np.all(x >= 0)
-        } | single
+        single = [v for v, levels in self.states.items() if len(levels) == 1 and v != self.node]
+        known = {v: x for v, x in self.given.items() if np.all(x >= 0)}
+        return known | dict.fromkeys(single, np.array(0))
 
     @cached_property
     def scopes(self) -> dict[Hashable, Levels]:
@@ -100,10 +101,10 @@ class Query:
         }
         if not self.prune:
             return scopes
-        neighbours: dict[Hashable, Any] = {v: [] for v in needed}
+        neighbours: Graph = dict.fromkeys(needed, ())
         for scope in scopes.values():
             for u in scope:
-                neighbours[u].extend(scope)
+                neighbours[u] += scope
         linked = ancestors(neighbours, [self.node])
         return {v: scope for v, scope in scopes.items() if scope and scope[0] in linked}
 
@@ -124,9 +125,12 @@ class Query:
             family = (*self.graph[v], v)
             known = [axis for axis, u in enumerate(family) if u in self.fixed]
             at = [np.atleast_1d(self.fixed[family[axis]]) for axis in known]
-            table = logs[v].transpose([a for a in range(len(family)) if a not in known] + known)
+            table: Array = logs[v].transpose(
+                [a for a in range(len(family)) if a not in known] + known
+            )
             if known:
-                table = table[(..., *(x if len(x) == 1 else x[batch] for x in at))]
+                index: Index = (..., *(x if len(x) == 1 else x[batch] for x in at))
+                table = table[index]
             else:
                 table = table[..., None]
             if v in self.given and v not in self.fixed:  # known in some cases only

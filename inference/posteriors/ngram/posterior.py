@@ -9,13 +9,13 @@ A word that never followed h cancels from that ratio, so all that needs no table
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from conjugant.core.arguments import whole
 from conjugant.core.errors import DataError
-from conjugant.core.lazy import pd
+from conjugant.core.lazy import pa, pd
 from conjugant.core.threads import over_rows
 from conjugant.core.types import Array, Data, Missing, Seed, Sites
 from conjugant.inference.conjugate.dirichlet import Dirichlet, proportions, sparse_log_evidence
@@ -53,7 +53,7 @@ class NGramPosterior(Posterior[Dirichlet]):
     """
 
     model: NGram
-    stats: GramCounts  # type: ignore[assignment]
+    stats: GramCounts
 
     @classmethod
     def statistics(cls, model: NGram, rows: Text) -> GramCounts:
@@ -64,10 +64,6 @@ class NGramPosterior(Posterior[Dirichlet]):
             f"<Posterior of {self.model!r} given {self.n:,.12g} observations: "
             f"{len(self.stats.counts):,} distinct n-grams>"
         )
-
-    @property
-    def n(self) -> float:
-        return float(self.stats.counts.sum())
 
     @cached_property
     def smoothing(self) -> Smoothing:
@@ -136,14 +132,15 @@ class NGramPosterior(Posterior[Dirichlet]):
         A context alone, such as ``"of"``, names its row. By default, a large table shows the
         commonest contexts.
         """
-        from conjugant.inference.plots.posterior import plot_posterior
+        from conjugant.inference.plots.posterior import plot_marginals, plot_posterior
 
         if self.smoothing.cells <= SMALL_TABLE:
             return plot_posterior(self, parameters)
         contexts = map(self._context, named_contexts(parameters, self.model.order - 1))
-        rows = cast(Posterior, Rows.of(self.smoothing, list(contexts)))
+        rows = Rows.of(self.smoothing, list(contexts))
         part = "The table is too large to search. Shown are its commonest contexts."
-        return plot_posterior(rows, parameters, part if parameters is None else "")
+        heading = part if parameters is None else ""
+        return plot_marginals(rows.labelled, rows.prior_marginals, parameters, heading)
 
     def generate(
         self,
@@ -153,7 +150,7 @@ class NGramPosterior(Posterior[Dirichlet]):
         seed: Seed = None,
         max_words: int = 1000,
         unknown: bool = True,
-    ) -> Any:
+    ) -> str | list[str]:
         """A sentence drawn word by word from :meth:`predict`, or a list of ``n`` of them.
 
         Parameters
@@ -213,7 +210,7 @@ class NGramPosterior(Posterior[Dirichlet]):
         )
         return sum(map(np.sum, terms)), counts.sum()
 
-    def _recode(self, words: Any) -> Array:
+    def _recode(self, words: "pa.Array") -> Array:
         if 16 * len(words) > self.smoothing.size:  # worth hashing the whole vocabulary anew
             return recode(words, self.smoothing.vocabulary)
         return np.array([BOUNDARY, OTHER, *(self._codes.get(w, OTHER) for w in words.to_pylist())])
@@ -233,7 +230,7 @@ class NGramPosterior(Posterior[Dirichlet]):
 
         Unlike :meth:`perplexity`, it lets each held-out word inform those after it.
         """
-        counts = self.statistics_of(*data, **options).among(self.smoothing.vocabulary)
+        counts = self.read(*data, **options).counts.among(self.smoothing.vocabulary)
         return self._log_urn(Level.of(self.smoothing.top.layout, *counts), learned=True)
 
     def signature(self) -> Signature:

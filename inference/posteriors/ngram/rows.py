@@ -1,14 +1,14 @@
 """A few whole rows of a language model's table, which can be plotted when the table cannot."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Data
 from conjugant.inference.conjugate.dirichlet import Dirichlet
 from conjugant.inference.distributions.univariate import Distribution
-from conjugant.inference.labelling import Axes, Labelled
+from conjugant.inference.labelling import Axes, Labelled, as_names
 from conjugant.models.smoothing.prior import Smoothing
 
 COMMONEST = 3
@@ -31,23 +31,14 @@ class Rows:
         axes: Axes = {"theta": {"context": list(named), "word": smoothing.outcomes}}
         return cls(Labelled(Dirichlet("theta", prior + counts), axes), prior)
 
-    @property
-    def family(self) -> Any:
-        return self.labelled.family
-
-    @property
-    def axes(self) -> Axes:
-        return self.labelled.axes
-
     def prior_marginals(self) -> dict[str, Distribution]:
         return Dirichlet("theta", self.prior).marginals()
 
 
-def named_contexts(parameters: Any, width: int) -> list[list[str]]:
+def named_contexts(parameters: Data, width: int) -> list[list[str]]:
     """The context in each of the names ``theta[of the, world]`` and ``of the``."""
     contexts = []
-    listed = np.iterable(parameters) and not isinstance(parameters, str)
-    for name in map(str, parameters if listed else [parameters or "theta"]):
+    for name in [] if parameters is None else as_names(parameters):
         if name.startswith("theta["):
             contexts.append(name.removeprefix("theta[").rsplit(", ", 1)[0].split())
         elif name != "theta" and len(name.split()) == width:

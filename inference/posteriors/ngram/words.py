@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from conjugant.core.types import Array
+from conjugant.core.types import Array, Data
 from conjugant.inference.distributions.discrete import Categorical
 from conjugant.inference.distributions.univariate import Distribution
 from conjugant.models.smoothing.prior import Smoothing
@@ -20,7 +19,7 @@ class NextWord(Categorical):
 
     codes: Mapping[str, int] = field(kw_only=True)
 
-    def log_prob(self, y: Any) -> Array:
+    def log_prob(self, y: Data) -> Array:
         given = np.asarray(y, dtype=object)
         words = [as_word(word, "y", at) for at, word in np.ndenumerate(given)]
         flat = [-1 if word == START else self.codes.get(word, OTHER) for word in words]
