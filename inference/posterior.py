@@ -5,7 +5,7 @@ import os
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
@@ -256,6 +256,36 @@ class Posterior(ABC, Generic[F]):
     def update(self, /, *data: Data, **options: Data) -> Self:
         """The posterior that one fit of the old and the new data gives."""
         return type(self)(self.model, self.stats.merge(self.statistics_of(*data, **options)))
+
+    def with_prior(self, prior: object) -> Self:
+        """The posterior of the same statistics under another prior. It needs no rows.
+
+        Parameters
+        ----------
+        prior
+            What the model takes as ``prior=``, or the whole model with other hyperparameters,
+            such as ``cj.Coin(2, 2)``.
+
+        Examples
+        --------
+        >>> import conjugant as cj
+        >>> float(cj.exact(cj.Coin(), 8, trials=10).with_prior(cj.Coin(5, 5)).mean()["theta"])
+        0.65
+        """
+        kind, free = type(self.model), self.model.hyperparameters
+        if not isinstance(prior, Model) and "prior" in vars(self.model):
+            prior = replace(self.model, prior=prior)  # type: ignore[call-arg]
+        if type(prior) is not kind:
+            raise DataError(
+                f"prior is {prior!r}: it must be a cj.{kind.__name__}(...) with other values of "
+                f"{listing(free)}."
+            )
+        if others := [name for name in self.model._differences(prior) if name not in free]:
+            raise DataError(
+                f"{prior!r} differs from {self.model!r} in {listing(others)}, and not only in its "
+                "prior: keep those as they are, or fit it to the rows."
+            )
+        return type(self)(prior, self.stats)
 
     def merge(self, other: Self) -> Self:
         """The posterior that one fit of both posteriors' data gives. The prior counts once."""

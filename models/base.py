@@ -71,6 +71,8 @@ class Model(Settings, ABC, Generic[P]):
 
     #: The class of its posterior, or "module:class" to import that on first use.
     posterior: ClassVar[type | str]
+    #: The settings that belong to the prior alone, and so leave the statistics as they are.
+    hyperparameters: ClassVar[tuple[str, ...]] = ("prior",)
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

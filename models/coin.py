@@ -56,6 +56,7 @@ class Coin(Model["CoinPosterior"]):
     beta: float = 1.0
 
     posterior = "conjugant.inference.posteriors.coin:CoinPosterior"
+    hyperparameters = ("alpha", "beta")
 
     def __post_init__(self) -> None:
         self._real("alpha", positive=True)

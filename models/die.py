@@ -72,6 +72,7 @@ class Die(Model["DiePosterior"]):
     faces: Levels | None = None
 
     posterior = "conjugant.inference.posteriors.die:DiePosterior"
+    hyperparameters = ("alpha",)
 
     def __post_init__(self) -> None:
         if self.faces is not None:

@@ -139,7 +139,7 @@ class GaussianPrior(NamedTuple):
                     f"The prior's {name} has shape {shape}, but there are {width} Gaussian "
                     "features: give one number, or one for each."
                 )
-        numbers = prior.mean, prior.precision, prior.shape, prior.scale
+        numbers = prior.mean, prior.given_precision, prior.shape, prior.scale
         return cls._make([*(x * np.ones(width) for x in numbers), np.ones(width, dtype=bool)])
 
     @classmethod

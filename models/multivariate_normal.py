@@ -18,13 +18,15 @@ from conjugant.core.lazy import dist, jnp, numpyro
 from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Data, Levels, Missing, Numbers, Tensor
 from conjugant.models.base import Model, Program, observations
-from conjugant.models.priors import cholesky, flat
+from conjugant.models.priors import cholesky, flat, in_units
 from conjugant.models.settings import Settings
 from conjugant.reading.columns import line_up, matrix
 
 if TYPE_CHECKING:
     from conjugant.inference.posteriors.multivariate_normal import MultivariateNormalPosterior  # noqa: F401
     from conjugant.inference.statistics.named import NamedMoments
+
+FREE_OF_UNITS = "The default, prior=None, is free of units"
 
 
 class WishartPrior(NamedTuple):
@@ -80,7 +82,8 @@ def _lower_factor(value: Numbers, d: int) -> Array:
 class NormalInverseWishart(Settings):
     """Σ ~ InverseWishart(``df``, ``scale``) and μ | Σ ~ Normal(``mean``, Σ / ``precision``).
 
-    With a known covariance, ``df`` and ``scale`` play no part.
+    ``mean`` and ``scale`` are in the data's units, so they have no defaults. With a known
+    covariance, ``df`` and ``scale`` play no part.
 
     Parameters
     ----------
@@ -94,23 +97,26 @@ class NormalInverseWishart(Settings):
         A number, a diagonal (d,) or a matrix (d, d), in the squared units of the data.
     """
 
-    mean: Numbers = 0.0
+    mean: Numbers | None = None
     precision: float = 1.0
     df: float | None = None
-    scale: Numbers = 1.0
+    scale: Numbers | None = None
 
     def __post_init__(self) -> None:
+        if self.mean is None:
+            raise in_units(self, "mean", FREE_OF_UNITS)
         self._real("mean", ndim=1)
         self._real("precision", positive=True)
         if self.df is not None:
             self._real("df", positive=True)
-        _covariance(self, "scale")
+        if self.scale is not None:
+            _covariance(self, "scale")
 
     def settle(self, d: int) -> WishartPrior:
         """The prior in numbers, for ``d`` columns."""
         df = d + 2.0 if self.df is None else self.df
-        root = _lower_factor(self.scale, d).T
-        return WishartPrior(self.mean * np.ones(d), self.precision, df, root)
+        root = np.eye(d) if self.scale is None else _lower_factor(self.scale, d).T
+        return WishartPrior(np.full(d, self.mean), self.precision, df, root)
 
 
 class Vectors(NamedTuple):
@@ -154,6 +160,8 @@ class MultivariateNormal(Model["MultivariateNormalPosterior"]):
             raise refuse("prior", (), self.prior, "be None or cj.NormalInverseWishart(...)")
         if self.cov is not None:
             _covariance(self, "cov")
+        elif self.prior is not None and self.prior.scale is None:
+            raise in_units(self.prior, "scale", FREE_OF_UNITS)
         if sizes := self._sizes():
             self._require_width(next(iter(sizes.values())), f"{next(iter(sizes))} is for")
 

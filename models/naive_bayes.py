@@ -102,6 +102,7 @@ class NaiveBayes(Model["NaiveBayesPosterior"]):
     fractional: bool = False
 
     posterior = "conjugant.inference.posteriors.naive_bayes.posterior:NaiveBayesPosterior"
+    hyperparameters = ("alpha", "class_alpha", "prior")
 
     def __post_init__(self) -> None:
         rule = f"be one of {listing(KINDS)}"
@@ -130,6 +131,8 @@ class NaiveBayes(Model["NaiveBayesPosterior"]):
         ):
             rule = "be a cj.NormalInverseGamma(...), and some features 'gaussian'"
             raise refuse("prior", (), self.prior, rule)
+        if self.prior is not None:
+            self.prior.require_numbers(slopes=False, noise=True)
 
     def read(
         self,

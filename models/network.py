@@ -103,6 +103,7 @@ class BayesianNetwork(Model["BayesianNetworkPosterior"]):
     states: dict[Hashable, Levels] | None = None
 
     posterior = "conjugant.inference.posteriors.network.posterior:BayesianNetworkPosterior"
+    hyperparameters = ("alpha", "bdeu")
 
     def __post_init__(self) -> None:
         self._set("parents", read_graph(self.parents))

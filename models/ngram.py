@@ -112,6 +112,7 @@ class NGram(Model["NGramPosterior"]):
     vocabulary: Iterable[str] | None = None
 
     posterior = "conjugant.inference.posteriors.ngram.posterior:NGramPosterior"
+    hyperparameters = ("alpha",)
 
     def __post_init__(self) -> None:
         self._set("order", whole(self.order, "order", 1))

@@ -67,6 +67,7 @@ class Normal(MeasurementModel["NormalPosterior"]):
 
     def __post_init__(self) -> None:
         self.settled()
+        linear_prior(self.prior).require_numbers(slopes=False, noise=True)
 
     def settled(self) -> LinearPrior:
         """The prior in numbers: that of a regression on a constant."""

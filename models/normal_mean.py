@@ -55,6 +55,7 @@ class NormalMean(MeasurementModel["NormalMeanPosterior"]):
     prior_sd: float = math.inf
 
     posterior = "conjugant.inference.posteriors.normal_mean:NormalMeanPosterior"
+    hyperparameters = ("prior_mean", "prior_sd")
 
     def __post_init__(self) -> None:
         self._real("sigma", positive=True)

@@ -18,10 +18,20 @@ from conjugant.core.arguments import refuse
 from conjugant.core.errors import DataError, ImproperPosteriorError
 from conjugant.core.lazy import dist, jax, jnp, numpyro
 from conjugant.core.types import Array, Numbers, Tensor
+from conjugant.models.hyperpriors import Hyperprior
 from conjugant.models.settings import Settings
 
 #: Returns the number of rows and a triangular T with TᵀT = [X y]ᵀ[X y], intercept included.
 DataFactor = Callable[[], tuple[float, Array]]
+FREE_OF_UNITS = "For a regression, cj.Ridge() and cj.GPrior() are free of units and need no numbers"
+
+
+def in_units(prior: Settings, name: str, otherwise: str) -> DataError:
+    """The error for a hyperparameter that can have no default."""
+    return DataError(
+        f"{type(prior).__name__} needs {name}=, which is in the units of the data and so has no "
+        f"default. {otherwise}."
+    )
 
 
 def flat(shape: tuple[int, ...] = (), positive: bool = False) -> "dist.Distribution":
@@ -39,19 +49,24 @@ def _improper_uniform() -> type:
     class Improper(dist.ImproperUniform):
         def sample(self, key: object, sample_shape: tuple[int, ...] = ()) -> Array:
             raise _NoDrawsError(
-                "An improper prior cannot generate data: give the model a proper one."
+                "An improper prior cannot generate data: give the model a proper one, with "
+                "numbers in the units of the data to be generated."
             )
 
     return Improper
 
 
 class LinearPrior(NamedTuple):
-    """A prior in numbers: U (k, p), m (p,), a, and b, which is None where it is improper."""
+    """A prior in numbers: U (k, p), m (p,), a, and b, which is None where it is improper.
+
+    With a ``hyperprior``, the variance of the weights has an unknown factor too.
+    """
 
     root: Array
     mean: Array
     shape: float
     scale: float | None
+    hyperprior: Hyperprior | None = None
 
     def sample_variance(self, site: str = "sigma2") -> Tensor:
         if self.scale is not None:
@@ -62,6 +77,8 @@ class LinearPrior(NamedTuple):
 
     def sample_weights(self, sigma: Tensor | float) -> Tensor:
         k, p = self.root.shape
+        if self.hyperprior is not None:
+            sigma = sigma * jnp.sqrt(self.hyperprior.sample_factor())
         if k == p:  # U is lower triangular here, so its inverse is the covariance's factor
             factor = jax.scipy.linalg.solve_triangular(self.root, jnp.eye(p), lower=True)
             normal = dist.MultivariateNormal(self.mean, scale_tril=factor * sigma)
@@ -99,19 +116,19 @@ class Prior(Settings, ABC):
     """A conjugate prior for a Gaussian-linear model."""
 
     @abstractmethod
-    def settle(
-        self, p: int, intercept: bool, data: DataFactor, sigma: float | None = None
-    ) -> LinearPrior:
-        """The prior in numbers, for ``p`` weights. Few need ``data`` or a known ``sigma``."""
+    def settle(self, p: int, intercept: bool, data: DataFactor) -> LinearPrior:
+        """The prior in numbers, for ``p`` weights. Few need ``data``."""
+
+    def require_numbers(self, *, slopes: bool, noise: bool) -> None:
+        """Refuse a prior that lacks what a model with slopes, or with an unknown σ², needs."""
+        return
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reference(Prior):
     """Flat on w, and 1/σ² on σ²: free of units, and its intervals are the classical ones."""
 
-    def settle(
-        self, p: int, intercept: bool, data: DataFactor, sigma: float | None = None
-    ) -> LinearPrior:
+    def settle(self, p: int, intercept: bool, data: DataFactor) -> LinearPrior:
         return LinearPrior(np.zeros((0, p)), np.zeros(p), 0.0, None)
 
 
@@ -119,9 +136,7 @@ class Reference(Prior):
 class Flat(Prior):
     """Flat on w and on σ, as in a Stan program that states no priors."""
 
-    def settle(
-        self, p: int, intercept: bool, data: DataFactor, sigma: float | None = None
-    ) -> LinearPrior:
+    def settle(self, p: int, intercept: bool, data: DataFactor) -> LinearPrior:
         return LinearPrior(np.zeros((0, p)), np.zeros(p), -0.5, None)
 
 
@@ -129,39 +144,60 @@ class Flat(Prior):
 class NormalInverseGamma(Prior):
     """σ² ~ InverseGamma(``shape``, ``scale``) and w | σ² ~ Normal(``mean``, σ² ``precision``⁻¹).
 
-    ``mean`` is a number or has shape (p,), intercept first. ``precision`` is a number, a diagonal
-    (p,) or a matrix (p, p). With a known σ, ``shape`` and ``scale`` play no part.
+    No number that is in the data's units has a default.
+
+    Parameters
+    ----------
+    mean
+        A number, or one for each of the p weights, intercept first.
+    precision
+        A number, a diagonal (p,) or a matrix (p, p). For slopes it is in the squared units of the
+        columns. For a mean alone it is the number of rows that ``mean`` is worth, by default 1.
+    shape, scale
+        ``scale`` is in the squared units of the response. With a known σ, they play no part.
     """
 
-    mean: Numbers = 0.0
-    precision: Numbers = 1.0
+    mean: Numbers | None = None
+    precision: Numbers | None = None
     shape: float = 1.0
-    scale: float = 1.0
+    scale: float | None = None
 
     def __post_init__(self) -> None:
+        if self.mean is None:
+            raise in_units(self, "mean", FREE_OF_UNITS)
         self._real("mean", ndim=1)
-        self._real("precision", ndim=2)
-        if np.ndim(self.precision) == 2:
-            cholesky(np.asarray(self.precision), "precision")
-        else:
-            self._real("precision", positive=True, ndim=1)
+        if self.precision is not None:
+            self._real("precision", ndim=2)
+            if np.ndim(self.precision) == 2:
+                cholesky(np.asarray(self.precision), "precision")
+            else:
+                self._real("precision", positive=True, ndim=1)
         self._real("shape", positive=True)
-        self._real("scale", positive=True)
+        if self.scale is not None:
+            self._real("scale", positive=True)
 
-    def settle(
-        self, p: int, intercept: bool, data: DataFactor, sigma: float | None = None
-    ) -> LinearPrior:
+    def require_numbers(self, *, slopes: bool, noise: bool) -> None:
+        for name, needed in ("precision", slopes), ("scale", noise):
+            if needed and getattr(self, name) is None:
+                raise in_units(self, name, FREE_OF_UNITS)
+
+    @property
+    def given_precision(self) -> Array:
+        return np.asarray(1.0 if self.precision is None else self.precision)
+
+    def settle(self, p: int, intercept: bool, data: DataFactor) -> LinearPrior:
         for name in ("mean", "precision"):
             if np.shape(getattr(self, name))[:1] not in ((), (p,)):
                 raise DataError(
                     f"The prior's {name} has shape {np.shape(getattr(self, name))}, but the model "
                     f"has {p} weights{', intercept first' * intercept}: give one entry for each."
                 )
-        if np.ndim(self.precision) == 2:
-            root = lower_root(cholesky(np.asarray(self.precision), "precision").T)
+        self.require_numbers(slopes=p > intercept, noise=False)
+        if (precision := self.given_precision).ndim == 2:
+            root = lower_root(cholesky(precision, "precision").T)
         else:
-            root = np.diag(np.sqrt(self.precision) * np.ones(p))
-        return LinearPrior(root, self.mean * np.ones(p), self.shape, self.scale)
+            root = np.diag(np.sqrt(precision) * np.ones(p))
+        return LinearPrior(root, np.full(p, self.mean), self.shape, self.scale)
 
 
 _REFERENCE = Reference()
@@ -170,5 +206,10 @@ _REFERENCE = Reference()
 def linear_prior(prior: object) -> Prior:
     """The ``prior=`` argument of a Gaussian-linear model."""
     if prior is not None and not isinstance(prior, Prior):
-        raise refuse("prior", (), prior, "be None or a prior such as cj.NormalInverseGamma(...)")
+        raise refuse(
+            "prior",
+            (),
+            prior,
+            "be None or a prior such as cj.Ridge() or cj.NormalInverseGamma(...)",
+        )
     return _REFERENCE if prior is None else prior

@@ -63,6 +63,7 @@ class Rate(Model["RatePosterior"]):
     beta: float = 0.0
 
     posterior = "conjugant.inference.posteriors.rate:RatePosterior"
+    hyperparameters = ("alpha", "beta")
 
     def __post_init__(self) -> None:
         self._real("alpha", positive=True)

@@ -66,7 +66,7 @@ def regression_program(
         square = np.zeros((scaled.shape[1],) * 2)
         return rows.weights.sum(), np.asarray(np.linalg.qr(np.vstack([scaled, square]), mode="r"))
 
-    settled = linear_prior(prior).settle(rows.X.shape[1] + intercept, intercept, data, sigma)
+    settled = linear_prior(prior).settle(rows.X.shape[1] + intercept, intercept, data)
     return Program(
         linear_regression,
         {"X": rows.X, "y": rows.y, "weights": rows.weights},
@@ -93,6 +93,7 @@ class LinearRegression(Model["LinearRegressionPosterior"]):
         Whether to add a constant column.
     prior
         By default the reference prior, under which intervals equal the classical ones.
+        ``cj.Ridge()`` adds a site ``strength``, and ``cj.GPrior()`` a site ``g``.
     sigma
         The standard deviation of the noise, where it is known. There is then no ``sigma2``.
 
@@ -113,7 +114,7 @@ class LinearRegression(Model["LinearRegressionPosterior"]):
 
     def __post_init__(self) -> None:
         self._flag("intercept")
-        linear_prior(self.prior)
+        linear_prior(self.prior).require_numbers(slopes=False, noise=self.sigma is None)
         if self.formula is not None:
             from conjugant.reading.formula.syntax import parse
 

@@ -17,9 +17,12 @@ class Settings:
     """A frozen record of hyperparameters."""
 
     def __eq__(self, other: object) -> bool:
-        return type(self) is type(other) and all(
-            _same(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)
-        )
+        return type(self) is type(other) and not self._differences(other)
+
+    def _differences(self, other: object) -> list[str]:
+        """The names of the settings in which another of this class differs."""
+        names = (f.name for f in fields(self))
+        return [name for name in names if not _same(getattr(self, name), getattr(other, name))]
 
     def __hash__(self) -> int:
         return hash(type(self))

@@ -88,6 +88,7 @@ class TTest(Model["TTestPosterior"]):
     scale: float = math.sqrt(2) / 2
 
     posterior = "conjugant.inference.posteriors.ttest:TTestPosterior"
+    hyperparameters = ("scale",)
 
     def __post_init__(self) -> None:
         self._real("null")

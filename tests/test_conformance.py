@@ -99,10 +99,11 @@ def test_exact_draws_match_the_exact_summaries(case):
     assert cj.agreement(post, post.to_arviz(draws=1000)).verdict == "agree"
     draws = post.sample(20_000, seed=1)
     for site, x in draws.items():
-        np.testing.assert_allclose(
-            (x.mean(axis=0) - post.mean()[site]) / post.sd()[site], 0, atol=0.04
-        )
-        np.testing.assert_allclose(x.std(axis=0), post.sd()[site], rtol=0.1)
+        if site not in case.heavy:
+            np.testing.assert_allclose(
+                (x.mean(axis=0) - post.mean()[site]) / post.sd()[site], 0, atol=0.04
+            )
+            np.testing.assert_allclose(x.std(axis=0), post.sd()[site], rtol=0.1)
         np.testing.assert_allclose((x < post.quantile(0.1)[site]).mean(axis=0), 0.1, atol=0.012)
     assert post.log_prob(post.map()) >= post.log_prob(draws).max()
 
@@ -124,7 +125,7 @@ def test_nothing_is_changed_and_no_rows_are_kept(case):
     summary = post.summary()
     for value in (*post.mean().values(), *post.map().values(), *post.mle().values()):
         assert value.dtype == np.float64
-        value *= 0
+        value *= -1
     case.call(post.update, data)
     assert contents(data) == before
     assert post.summary().equals(summary)

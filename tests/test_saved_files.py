@@ -64,3 +64,14 @@ def test_a_format_1_file_is_compared_with_fits_of_its_own_data_alone(name):
     np.testing.assert_allclose(table["bayes_factor"], 1)
     with pytest.raises(cj.DataError, match="different data"):
         cj.compare({"old": old, "new": case.fit(seed=3)[1]})
+
+
+@pytest.mark.parametrize(
+    ("name", "prior", "site"),
+    [("g-of-n", cj.GPrior(), "g"), ("ridge-wide", cj.Ridge(), "strength")],
+)
+def test_a_format_1_strength_is_pinned_until_the_prior_is_given_anew(name, prior, site, tmp_path):
+    post = cj.load(FOLDER / f"{name}.conjugant")
+    assert getattr(post.model.prior, site) > 0
+    post.with_prior(prior).save(tmp_path / "new")
+    assert site in cj.load(tmp_path / "new").mean()

@@ -58,9 +58,9 @@ def fits():
     yield against_intervals("100 × 5", *small, 1)
     peer = {"BayesianRidge": lambda: BayesianRidge().fit(*small)}
     yield Race("fit, 100 × 5", lambda: fit(*small), peer)
-    for (X, y), target in (small, 1), (data(200_000, 50), 2):
+    for (X, y), target in (data(1000, 20), 1), (data(200_000, 50), 2):
         yield Race(
-            f"fit with a ridge tuned by its evidence, {len(X):,} × {X.shape[1]}",
+            f"fit with the strength of a ridge integrated out, {len(X):,} × {X.shape[1]}",
             lambda X=X, y=y: cj.exact(cj.LinearRegression(prior=cj.Ridge()), X, y).mean(),
             {"BayesianRidge": lambda X=X, y=y: BayesianRidge().fit(X, y)},
             target,

@@ -8,7 +8,7 @@ import numpy as np
 from conjugant.core.errors import DataError
 from conjugant.core.threads import over_blocks
 from conjugant.core.types import Array, Matrix
-from conjugant.inference.conjugate.gaussian import GaussianLinear, with_noise
+from conjugant.inference.conjugate.gaussian import GaussianLinear, Noise, with_noise
 from conjugant.inference.distributions.continuous import InverseGamma
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.reading.arrays import is_sparse
@@ -83,22 +83,25 @@ class Line:
 
     @quietly
     def leave_one_out(self, X: Matrix, y: Array, weights: Array) -> Array:
-        """log p(yᵢ | the other rows) for the fitted rows, or nan where that is improper.
-
-        With residual e and leverage h, leaving a row out moves its prediction by −e h / (1 − h),
-        and takes ½ from aₙ and e² / 2(1 − h) from bₙ.
-        """
+        """log p(yᵢ | the other rows) for the fitted rows, or nan where that is improper."""
         mean, h = self.leverage(X)
         e, share, noise = y - mean, np.ones(()), self.family.noise
         if not is_unit(weights):
             e, h, share = e[weights > 0], h[weights > 0], np.minimum(weights[weights > 0], 1)
         rest = 1 - share * h
-        error, proper = e / rest, rest > 1e-10
-        if isinstance(noise, InverseGamma):
-            noise = InverseGamma(
-                noise.a - share / 2, np.maximum(noise.b - share / 2 * e * error, 0)
-            )
-            proper &= noise.a > 0
-        if not proper.all():
-            return np.where(proper, 0, np.nan)
-        return with_noise(noise, 0.0, np.sqrt(1 + h / rest)).log_prob(error)
+        return left_out(noise, e, h, np.where(rest > 1e-10, rest, 0), share)
+
+
+def left_out(noise: Noise, e: Array, h: Array, rest: Array, share: Array) -> Array:
+    """The log density of each row with ``share`` of it left out, for rest = 1 − share · h.
+
+    With residual e and leverage h, leaving a row out moves its prediction by −e h / (1 − h), and
+    takes ½ from aₙ and e² / 2(1 − h) from bₙ.
+    """
+    error, proper = e / rest, rest > 0
+    if isinstance(noise, InverseGamma):
+        noise = InverseGamma(noise.a - share / 2, np.maximum(noise.b - share / 2 * e * error, 0))
+        proper &= noise.a > 0
+    if not proper.all():
+        return np.where(proper, 0, np.nan)
+    return with_noise(noise, 0.0, np.sqrt(1 + h / rest)).log_prob(error)

@@ -108,13 +108,31 @@ class Integrated(Family):
         mixed = {site: self.mix(each) for site, each in self.at_nodes.marginals().items()}
         return mixed | self.own_marginals()
 
+    @quietly
     def mode(self) -> Sites:
-        """The most probable φ, and the mode of the other sites given it.
+        """The peak of the joint density above the most probable φ.
 
-        The joint density has no useful mode: it rises without limit as a scale falls to 0.
+        In a funnel there may be none: the density rises without limit as a scale falls to 0. The
+        result is then the most probable φ itself, and the mode of the other sites given it.
         """
-        phi = self.quadrature.mode()[None]
-        return {site: x[0] for site, x in self.to_sites(phi, self.given(phi).mode()).items()}
+        from scipy.optimize import minimize
+
+        def at(phi: Array) -> Sites:
+            sites = self.to_sites(phi[None], self.given(phi[None]).mode())
+            return {site: x[0] for site, x in sites.items()}
+
+        rule, start = self.quadrature, self.quadrature.mode()
+        bulk, unit = rule.nodes[rule.log_weights > -25], np.linalg.norm(rule.lattice.root, axis=1)
+        bounds = (np.array([bulk.min(axis=0), bulk.max(axis=0)]) - start) / unit
+        found = minimize(
+            lambda z: -self.log_prob(at(start + unit * z)),
+            np.zeros(len(start)),
+            jac="3-point",
+            bounds=bounds.T,
+            tol=1e-12,
+        )
+        peaks = np.isfinite(found.fun) and np.all((bounds[0] < found.x) & (found.x < bounds[1]))
+        return at(start + unit * found.x if peaks else start)
 
     @quietly
     def log_prob(self, values: Sites) -> Array:

@@ -27,9 +27,10 @@ that of φ, so it has the Jacobian τ.
 ((5, 1), (5, 1))
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,6 +43,9 @@ from conjugant.inference.conjugate.peaks import LogDensity, Peak, find_peaks
 from conjugant.inference.distributions.links import FAR, Link
 from conjugant.inference.distributions.mixture import REMOTE, moments
 from conjugant.inference.distributions.special import quietly
+
+#: From nodes (nodes, d) to some numbers at each (nodes, m).
+Quantities: TypeAlias = Callable[[Array], Array]
 
 #: By the number of coordinates: the default tolerance, and the scan's points on each axis.
 TOLERANCE = {1: 1e-6, 2: 1e-3, 3: 3e-3}
@@ -132,6 +136,8 @@ def integrate(
     links: Sequence[Link] | None = None,
     tolerance: float | None = None,
     scan: int | None = None,
+    watch: Quantities | None = None,
+    locations: Quantities | None = None,
     what: str = "the hyperparameters",
     remedy: str = "Sample the model with cj.nuts",
 ) -> Quadrature:
@@ -153,6 +159,11 @@ def integrate(
         Where nodes are dear, 0.2 takes about 10 on each axis and has a true error near 1e-4.
     scan
         The scan's points on each axis: by default 41, 13 or 7. With 1, climb from ``start`` alone.
+    watch
+        The quantities whose means and variances must settle, in place of the links' parameters.
+    locations
+        The centres of conditional distributions, each divided by its sd. The nodes are made close
+        enough for a mixture of those to be smooth. Pass any that φ may all but determine.
     what, remedy
         For the errors: the names of the parameters, and what a user can do.
 
@@ -170,9 +181,11 @@ def integrate(
     peaks = find_peaks(density, starts, np.broadcast_to(reach, d), scan or SCAN[d])
     if not peaks:
         raise NotConjugateError(f"The density of {what} is 0 wherever it was tried. {remedy}.")
-    grid = _Grid(density, links, peaks, tolerance or TOLERANCE[d])
+    grid = _Grid(density, links, peaks, tolerance or TOLERANCE[d], watch)
     while grid.spread():
         changes = grid.changes()
+        if locations is not None:
+            changes = np.maximum(changes, grid.ripples(locations))
         coarse = (changes > grid.tolerance) | grid.misses_a_peak()
         if not coarse.any() and not grid.ends_abruptly():
             return grid.result(log_density, float(changes.max()))
@@ -222,10 +235,16 @@ class _Grid:
     """The nodes that have been evaluated so far, with their log densities."""
 
     def __init__(
-        self, density: LogDensity, links: tuple[Link, ...], peaks: list[Peak], tolerance: float
+        self,
+        density: LogDensity,
+        links: tuple[Link, ...],
+        peaks: list[Peak],
+        tolerance: float,
+        watch: Quantities | None,
     ) -> None:
         d = len(links)
         self.density, self.links, self.tolerance = density, links, tolerance
+        self.watch = watch or self.parameters
         #: A term that is this far below the greatest, in nats, is negligible.
         self.depth = -np.log(tolerance * min(tolerance, 1e-3))
         masses = np.array([peak.height + np.linalg.slogdet(peak.basis)[1] for peak in peaks])
@@ -246,9 +265,10 @@ class _Grid:
         return index @ _PLACES[: len(self.links)]
 
     def values(self) -> Array:
-        """Each parameter at each node."""
-        points = self.lattice.points(self.index).T
-        return np.stack([link.from_line(t) for link, t in zip(self.links, points, strict=True)], 1)
+        return self.watch(self.lattice.points(self.index))
+
+    def parameters(self, points: Array) -> Array:
+        return np.stack([link.from_line(points[:, j]) for j, link in enumerate(self.links)], 1)
 
     def matters(self) -> Array:
         """Whether each node adds to the integral, or to the mean or the variance of a parameter.
@@ -305,6 +325,19 @@ class _Grid:
         signs = 1 - 2 * (index.T % 2)
         return np.abs(signs @ (terms[:, exists] / sizes[exists])).max(axis=1)
 
+    def ripples(self, locations: Quantities) -> Array:
+        """For each axis, the mass that ripples misplace in the density of a mixture over the nodes.
+
+        Normals that are a distance δ apart, in sds, add up to ripples of height 2 exp(−2π² / δ²).
+        """
+        weights = np.exp(self.logs - np.logaddexp.reduce(self.logs))
+        index, weights = self.index[weights > 0], weights[weights > 0]
+        here, ripples = locations(self.lattice.points(index)), []
+        for step in np.eye(len(self.links)):
+            gaps = np.abs(locations(self.lattice.points(index + step)) - here).max(axis=1)
+            ripples.append(np.nansum(2 * weights * np.exp(-2 * np.pi**2 / gaps**2)))
+        return np.array(ripples)
+
     def misses_a_peak(self) -> Array:
         """For each axis, whether one of the lesser modes could lie unseen between its nodes."""
         missed = np.zeros(len(self.links), dtype=bool)
@@ -327,8 +360,10 @@ class _Grid:
         logs = self.logs
         kept = np.flatnonzero(logs - logs.max() > 3 * REMOTE)
         kept = kept[np.argsort(self.keys(self.index[kept]))]
-        index, log_evidence = self.index[kept], float(np.logaddexp.reduce(logs[kept]))
-        nodes, log_weights = self.lattice.points(index), logs[kept] - log_evidence
+        index, relative = self.index[kept], logs[kept] - logs.max()
+        total = np.log(np.exp(relative).sum())  # apart from the maximum, which would round it
+        nodes, log_weights = self.lattice.points(index), relative - total
+        log_evidence = float(logs.max() + total)
         return Quadrature(
             nodes, log_weights, log_evidence, error, log_density, self.links, self.lattice, index
         )

@@ -10,22 +10,35 @@ import numpy as np
 from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError, ImproperPosteriorError
 from conjugant.core.types import Array, Data, Matrix, Sites
+from conjugant.inference.conjugate.diagonal import Spectrum
 from conjugant.inference.conjugate.family import Update
 from conjugant.inference.conjugate.gaussian import GaussianLinear
 from conjugant.inference.conjugate.line import Line
 from conjugant.inference.conjugate.rank import OpenDirections, least_squares
+from conjugant.inference.conjugate.shrinkage import Shrinkage, Shrunk
+from conjugant.inference.conjugate.shrunk_line import ShrunkLine
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.labelling import Axes
-from conjugant.inference.posteriors.linear import LinearPosterior
+from conjugant.inference.posteriors.linear import IN_UNITS, LinearPosterior
 from conjugant.inference.statistics import Statistics
+from conjugant.inference.statistics.moments import triangle
 from conjugant.inference.statistics.scan import scan
 from conjugant.models.base import observed
 from conjugant.models.regression import Design
+from conjugant.models.scaled_priors import Ridge
+
+Weights = GaussianLinear | Shrunk
+
+
+def line_of(family: Weights, centre: Array | None) -> Line | ShrunkLine:
+    return ShrunkLine(family, centre) if isinstance(family, Shrunk) else Line(family, centre)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DesignPosterior(LinearPosterior):
-    """A regression on named columns."""
+class DesignPosterior(LinearPosterior[Weights]):
+    """A regression on named columns. If its prior's strength is unknown, its family is Shrunk."""
+
+    remedy = "prior=cj.Ridge(), which is free of units"
 
     @property
     @abstractmethod
@@ -46,12 +59,18 @@ class DesignPosterior(LinearPosterior):
 
     @property
     def axes(self) -> Axes:
-        return self.with_variance({"w": {"coefficient": self.coefficients}}, {})
+        axes: Axes = self.with_variance({"w": {"coefficient": self.coefficients}}, {})
+        hyperprior = self.linear_prior.hyperprior
+        return axes if hyperprior is None else axes | {hyperprior.site: {}}
 
     def weight_names(self) -> str:
         return f"the {len(self.coefficients)} weights {listing(self.coefficients)}"
 
-    def condition(self, prior: GaussianLinear, stats: Statistics) -> Update[GaussianLinear]:
+    def condition(self, prior: Weights, stats: Statistics) -> Update[Weights]:
+        """With a hyperprior, ``prior`` is the prior at the strength 1."""
+        moments, hyperprior = self.moments_of(stats), self.linear_prior.hyperprior
+        if isinstance(prior, Shrunk):
+            return prior.update(float(moments.n), moments.factor(self.intercept))
         update = super().condition(prior, stats)
         if prior.improper and (loose := OpenDirections.of(update.posterior.root).weights).size:
             raise ImproperPosteriorError(
@@ -59,7 +78,25 @@ class DesignPosterior(LinearPosterior):
                 f"these {self.n:g} rows. Drop one, add data with update(), or pass {self.remedy}. "
                 "mle() gives the minimum-norm solution."
             )
-        return update
+        if hyperprior is None:
+            return update
+        root = triangle(prior.root[:, int(self.intercept) :])
+        spectrum = Spectrum.of(
+            root, float(moments.n), moments.factor(self.intercept), hyperprior.spare
+        )
+        family = Shrunk.of(Shrinkage(spectrum, hyperprior, prior.noise))
+        return Update(family, lambda: family.quadrature.log_evidence)
+
+    def _require_noise(self, family: Weights) -> None:
+        if not isinstance(family, Shrunk):
+            super()._require_noise(family)
+        elif family.is_point_mass:
+            raise self._point_mass(np.array(True))
+
+    def _remedy_for_few_rows(self, n: Array) -> str:
+        """Even Ridge needs one row more than its intercept takes."""
+        is_ridge = isinstance(getattr(self.model, "prior", None), Ridge)
+        return self.remedy if n > self.intercept and not is_ridge else IN_UNITS
 
     def _named(self, weights: Array) -> str:
         names = self.coefficients
@@ -72,7 +109,7 @@ class DesignPosterior(LinearPosterior):
         return self.with_variance({"w": w}, residual / self.moments.n)
 
     @cached_property
-    def _determined(self) -> tuple[Line, OpenDirections | None]:
+    def _determined(self) -> tuple[Line | ShrunkLine, OpenDirections | None]:
         """The line as far as the data determine it, and the directions that they leave open.
 
         Any proper prior along those directions gives the same predictions at the inputs that have
@@ -80,16 +117,16 @@ class DesignPosterior(LinearPosterior):
         """
         centre = self.moments.mean[:-1] if self.intercept else None
         try:
-            return Line(self.family, centre), None
+            return line_of(self.family, centre), None
         except ImproperPosteriorError:
             prior = self.prior
             loose = OpenDirections.of(prior.update(self.n, self.data_factor).posterior.root)
             if not self.n or not loose.weights.size:
                 raise
             prior = replace(prior, root=np.vstack([prior.root, loose.rows]))
-            return Line(self.condition(prior, self.stats).posterior, centre), loose
+            return line_of(self.condition(prior, self.stats).posterior, centre), loose
 
-    def _require_determined(self, X: Matrix, describe: Callable[[int], str]) -> Line:
+    def _require_determined(self, X: Matrix, describe: Callable[[int], str]) -> Line | ShrunkLine:
         line, loose = self._determined
         if loose is not None and (found := loose.first_reached(X, self.intercept)) is not None:
             raise ImproperPosteriorError(
@@ -119,7 +156,7 @@ class DesignPosterior(LinearPosterior):
         """Exact leave-one-out, with no refitting: log p(yᵢ | the other rows), of shape (rows,).
 
         ``data`` are those of this fit. Of a weighted row, one copy is left out; a row of weight
-        zero is not in the fit, and has no entry. A prior that was set from the data stays as it is.
+        zero is not in the fit, and has no entry. A prior keeps the scales that it took from X.
         """
         line, _ = self._determined
         self._require_noise(line.family)
@@ -132,6 +169,7 @@ class DesignPosterior(LinearPosterior):
             row = np.flatnonzero(weights)[np.argmax(np.isnan(logs))]
             raise ImproperPosteriorError(
                 f"Without row {row} the posterior is improper, so that row "
-                f"cannot be left out. Add data, or pass {self.remedy}."
+                "cannot be left out. Add data, or pass "
+                f"{self._remedy_for_few_rows(self.moments.n - 1)}."
             )
         return logs

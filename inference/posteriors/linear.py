@@ -9,7 +9,7 @@ import numpy as np
 
 from conjugant.core.errors import ImproperPosteriorError
 from conjugant.core.types import Array
-from conjugant.inference.conjugate.family import Update
+from conjugant.inference.conjugate.family import Family, Update
 from conjugant.inference.conjugate.gaussian import GaussianLinear
 from conjugant.inference.distributions.continuous import InverseGamma
 from conjugant.inference.distributions.triangular import apply
@@ -20,18 +20,17 @@ from conjugant.inference.statistics.moments import Moments
 from conjugant.models.priors import LinearPrior, linear_prior
 from conjugant.models.scaled_priors import GPrior, Ridge
 
-PROPER = "a proper prior such as prior=cj.NormalInverseGamma(...)"
-
+IN_UNITS = "prior=cj.NormalInverseGamma(...), with numbers in the units of the data"
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Family)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearPosterior(Posterior[GaussianLinear]):
+class LinearPosterior(Posterior[F]):
     """The posterior of y = w · x + noise, from the moments of the columns [X y]."""
 
     site: ClassVar[str] = "w"
-    remedy: ClassVar[str] = PROPER
 
     @abstractmethod
     def moments_of(self, stats: Any) -> Moments:
@@ -58,11 +57,11 @@ class LinearPosterior(Posterior[GaussianLinear]):
     def linear_prior(self) -> LinearPrior:
         """The prior in numbers, as the program takes it."""
         p, prior = self.data_factor.shape[-1] - 1, linear_prior(getattr(self.model, "prior", None))
-        return prior.settle(p, self.intercept, lambda: (self.n, self.data_factor), self.sigma)
+        return prior.settle(p, self.intercept, lambda: (self.n, self.data_factor))
 
     @cached_property
     def prior(self) -> GaussianLinear:
-        root, mean, shape, scale = self.linear_prior
+        root, mean, shape, scale, _ = self.linear_prior
         noise = InverseGamma(shape, scale or 0.0) if self.sigma is None else self.sigma
         return GaussianLinear(mean, root, noise, self.site, scalar=self.site != "w")
 
@@ -82,8 +81,11 @@ class LinearPosterior(Posterior[GaussianLinear]):
             raise ImproperPosteriorError(
                 f"The posterior is improper: {n.flat[np.argmax(short)]:g} observations"
                 f"{self.where(short)} are too few for {self.weight_names()}. Add data with "
-                f"update(), or pass {self.remedy}."
+                f"update(), or pass {self._remedy_for_few_rows(n)}."
             )
+
+    def _remedy_for_few_rows(self, n: Array) -> str:
+        return self.remedy
 
     def require_density(self) -> None:
         self._require_noise(self.family)
@@ -93,10 +95,13 @@ class LinearPosterior(Posterior[GaussianLinear]):
         if isinstance(family.noise, InverseGamma) and "sigma2" in self.improper_in():
             terms = apply(abs(family.root), abs(family.location)).max(axis=-1)
             if np.any(exact := np.sqrt(2 * family.noise.b) <= 16 * EPSILON * terms):
-                raise ImproperPosteriorError(
-                    f"The model fits the data{self.where(exact)} exactly, so the posterior is a "
-                    f"point mass with no density. Pass {self.remedy}."
-                )
+                raise self._point_mass(exact)
+
+    def _point_mass(self, exact: Array) -> ImproperPosteriorError:
+        return ImproperPosteriorError(
+            f"The model fits the data{self.where(exact)} exactly, so the posterior is a point "
+            f"mass with no density. Pass {IN_UNITS}."
+        )
 
     def require_proper_prior(self) -> None:
         """The improper factors of GPrior and Ridge cancel between the models that share them."""

@@ -27,7 +27,7 @@ def moments_of_rows(rows: Measurements) -> Moments:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MeasurementPosterior(GroupedPosterior[GaussianLinear], LinearPosterior):
+class MeasurementPosterior(GroupedPosterior[GaussianLinear], LinearPosterior[GaussianLinear]):
     stats: Moments
 
     site: ClassVar[str] = "mu"

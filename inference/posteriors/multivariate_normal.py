@@ -45,7 +45,7 @@ class MultivariateNormalPosterior(Posterior[Conjugate]):
     model: MultivariateNormal
     stats: NamedMoments
 
-    remedy = "a proper prior such as prior=cj.NormalInverseWishart(...)"
+    remedy = "prior=cj.NormalInverseWishart(mean=..., scale=...), in the units of the data"
 
     @classmethod
     def statistics(cls, model: MultivariateNormal, rows: Vectors) -> NamedMoments:

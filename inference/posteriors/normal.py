@@ -11,6 +11,7 @@ b are 0 and the shape is (n − 1)/2.
 from dataclasses import dataclass
 from functools import cached_property
 
+from conjugant.inference.posteriors.linear import IN_UNITS
 from conjugant.inference.posteriors.measurements import MeasurementPosterior
 from conjugant.models.normal import Normal
 from conjugant.models.priors import LinearPrior
@@ -19,6 +20,8 @@ from conjugant.models.priors import LinearPrior
 @dataclass(frozen=True, eq=False, repr=False)
 class NormalPosterior(MeasurementPosterior):
     model: Normal
+
+    remedy = f"{IN_UNITS} (to test a mean with a prior that is free of units, use cj.TTest)"
 
     @cached_property
     def linear_prior(self) -> LinearPrior:

@@ -30,6 +30,8 @@ class Case:
         Whether the last of the data are the labels of ``by=``.
     exchangeable
         Whether a row of weight 2 equals that row given twice.
+    heavy
+        The sites whose tails are too heavy for the moments of draws to settle.
     """
 
     name: str
@@ -39,6 +41,7 @@ class Case:
     generate: Callable | None = None
     by: bool = False
     exchangeable: bool = True
+    heavy: tuple[str, ...] = ()
 
     def fit(self, seed=0):
         """Some data, and their posterior."""

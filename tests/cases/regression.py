@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
-from scipy import special, stats
+from scipy import integrate, linalg, special, stats
 
 import conjugant as cj
 from tests.cases import Case
@@ -64,3 +64,39 @@ CASES.append(
         zellner,
     )
 )
+
+
+def zellner_siow(frame):
+    """The same, integrated over log g."""
+    log_g = np.linspace(-10, 40, 1001)
+    prior = stats.invgamma.logpdf(np.exp(log_g), 0.5, scale=len(frame) / 2) + log_g
+    return special.logsumexp(zellner(frame, np.exp(log_g)) + prior) + np.log(0.05)
+
+
+def ridge(X, y):
+    """The density of the contrasts of y, an (n − 1)-dimensional Normal, over σ² and R²."""
+    n, p = X.shape
+    contrasts = linalg.helmert(n)
+    Z, y = contrasts @ (X / X.std(axis=0)), contrasts @ y
+    half = (n - 1) / 2
+
+    def given(share):
+        spread = np.eye(n - 1) + Z @ Z.T * share / (p * (1 - share))
+        squares = y @ np.linalg.solve(spread, y)
+        return (np.pi * squares) ** -half / np.sqrt(n * np.linalg.det(spread))
+
+    return special.gammaln(half) + np.log(integrate.quad(given, 0, 1, epsabs=0, epsrel=1e-11)[0])
+
+
+CASES += [
+    Case(
+        "regression-ridge", cj.LinearRegression(prior=cj.Ridge()), data, ridge, heavy=("strength",)
+    ),
+    Case(
+        "formula-zellner-siow",
+        cj.LinearRegression("y ~ u + np.log(v) + kind", prior=cj.GPrior()),
+        frame,
+        zellner_siow,
+        heavy=("g",),
+    ),
+]

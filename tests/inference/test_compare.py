@@ -12,7 +12,7 @@ def fit(formula, data, prior=None):
 
 def test_bayes_factors_under_the_g_prior_follow_from_r_squared(rng):
     (data,) = frame(rng)
-    table = cj.compare({f: fit(f, data, cj.GPrior()) for f in ("y ~ 1", "y ~ v")})
+    table = cj.compare({f: fit(f, data, cj.GPrior(len(data))) for f in ("y ~ 1", "y ~ v")})
     r2 = np.corrcoef(data["y"], data["v"])[0, 1] ** 2
     factor = 31 ** (28 / 2) * (1 + 30 * (1 - r2)) ** (-29 / 2)
     assert list(table.index) == ["y ~ v", "y ~ 1"]

@@ -119,7 +119,7 @@ def test_bad_data_are_refused_with_their_place(kind, X, labels, message):
         ({"alpha": 0}, "alpha is 0"),
         ({"classes": ["a", "a"]}, "each label, once"),
         ({"tokenizer": "words"}, "tokenizer is 'words'"),
-        ({"prior": cj.NormalInverseGamma()}, "some features 'gaussian'"),
+        ({"prior": cj.NormalInverseGamma(mean=0, scale=1)}, "some features 'gaussian'"),
     ],
 )
 def test_bad_settings_are_refused(settings, message):

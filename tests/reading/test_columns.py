@@ -97,12 +97,14 @@ def test_bad_input_is_named(model, data, options, message):
         (lambda: cj.LinearRegression(prior="flat"), "prior is 'flat'"),
         (lambda: cj.LinearRegression(intercept="no"), "intercept is 'no'"),
         (lambda: cj.LinearRegression("y ~ x +"), "does not parse"),
-        (lambda: cj.NormalInverseGamma(precision=[1, -1]), r"precision\[1\] is -1"),
-        (lambda: cj.NormalInverseGamma(precision=[[1, 2], [2, 1]]), "positive definite"),
-        (lambda: cj.NormalInverseGamma(precision=[[1, 0.5], [0, 1]]), "symmetric"),
+        (lambda: cj.NormalInverseGamma(mean=0, precision=[1, -1]), r"precision\[1\] is -1"),
+        (lambda: cj.NormalInverseGamma(mean=0, precision=[[1, 2], [2, 1]]), "positive definite"),
+        (lambda: cj.NormalInverseGamma(mean=0, precision=[[1, 0.5], [0, 1]]), "symmetric"),
         (
             lambda: cj.exact(
-                cj.LinearRegression(prior=cj.NormalInverseGamma(mean=[0, 0])), X, Y
+                cj.LinearRegression(prior=cj.NormalInverseGamma(mean=[0, 0], precision=1, scale=1)),
+                X,
+                Y,
             ).mean(),
             "3 weights",
         ),

@@ -8,9 +8,9 @@ from scipy import special
 
 from conjugant.core.lazy import pd
 from conjugant.core.types import Array
-from conjugant.inference.conjugate.gaussian import GaussianLinear
 from conjugant.inference.distributions.continuous import Normal
 from conjugant.inference.distributions.univariate import Distribution
+from conjugant.inference.posteriors.design import Weights
 
 #: Explosive paths stop growing here, so that their squares are still finite.
 HUGE = 1e150
@@ -32,7 +32,7 @@ class Recursion:
         How many of those times are a gap at the end of the series, before the forecast starts.
     """
 
-    family: GaussianLinear
+    family: Weights
     lags: Array
     lag_weights: slice
     past: Array

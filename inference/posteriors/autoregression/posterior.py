@@ -11,10 +11,9 @@ from conjugant.core.errors import DataError
 from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Data, Seed
 from conjugant.inference.conjugate.family import Update
-from conjugant.inference.conjugate.gaussian import GaussianLinear
 from conjugant.inference.distributions.univariate import EPSILON, quietly
 from conjugant.inference.posteriors.autoregression.forecast import Forecast, Recursion
-from conjugant.inference.posteriors.design import DesignPosterior
+from conjugant.inference.posteriors.design import DesignPosterior, Weights
 from conjugant.inference.statistics.moments import Moments
 from conjugant.inference.statistics.stretch import Stretch, of_columns
 from conjugant.models.autoregression import AutoRegression
@@ -63,7 +62,7 @@ class AutoRegressionPosterior(DesignPosterior):
             columns.append(name)
         return columns
 
-    def condition(self, prior: GaussianLinear, stats: Stretch) -> Update[GaussianLinear]:  # type: ignore[override]
+    def condition(self, prior: Weights, stats: Stretch) -> Update[Weights]:  # type: ignore[override]
         stats.require_step()
         return super().condition(prior, stats)
 

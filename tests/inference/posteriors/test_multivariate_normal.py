@@ -73,7 +73,9 @@ def test_a_subset_of_columns_keeps_their_marginal_posterior(model, rng):
 
 
 def test_the_verdict_sees_a_covariance_whose_entries_are_right_only_one_by_one(rng):
-    post = cj.exact(cj.MultivariateNormal(cj.NormalInverseWishart(df=200)), Y[:, :2] * 3)
+    post = cj.exact(
+        cj.MultivariateNormal(cj.NormalInverseWishart(mean=0, df=200, scale=1)), Y[:, :2] * 3
+    )
     draws = post.sample(4000, seed=0)
     assert cj.agreement(post, chains(draws)).verdict == "agree"
     draws["cov"][:, 0, 1] = draws["cov"][:, 1, 0] = rng.permutation(draws["cov"][:, 0, 1])
@@ -95,10 +97,15 @@ def test_columns_go_by_name():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: cj.NormalInverseWishart(scale=[[1, 2], [2, 1]]), "positive definite"),
+        (lambda: cj.NormalInverseWishart(mean=0, scale=[[1, 2], [2, 1]]), "positive definite"),
         (lambda: cj.MultivariateNormal(PRIOR, np.eye(2)), "no one size"),
         (lambda: cj.exact(cj.MultivariateNormal(PRIOR), Y[:, :2]), r"\(rows, 3\)"),
-        (lambda: cj.exact(cj.MultivariateNormal(cj.NormalInverseWishart(df=2)), Y), "exceed 2"),
+        (
+            lambda: cj.exact(
+                cj.MultivariateNormal(cj.NormalInverseWishart(mean=0, df=2, scale=1)), Y
+            ),
+            "exceed 2",
+        ),
         (lambda: cj.exact(cj.MultivariateNormal(), np.zeros((1, 20_000))), "the limit is"),
     ],
 )

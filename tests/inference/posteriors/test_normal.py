@@ -65,4 +65,4 @@ def test_a_group_of_one_is_named():
 
 def test_a_prior_of_another_model_is_refused():
     with pytest.raises(cj.DataError, match="NormalInverseGamma"):
-        cj.Normal(cj.NormalInverseWishart())
+        cj.Normal(cj.NormalInverseWishart(mean=0, scale=1))

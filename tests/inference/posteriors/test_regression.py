@@ -120,16 +120,6 @@ def test_ridge_is_ridge_regression_on_standardised_columns(rng):
     )
 
 
-@pytest.mark.parametrize("sigma", [None, 1.0])
-def test_ridge_chooses_the_strength_of_greatest_evidence(rng, sigma):
-    X, y = data(rng)
-    best, *others = (
-        cj.exact(cj.LinearRegression(prior=cj.Ridge(strength), sigma=sigma), X, y).log_evidence()
-        for strength in (None, *np.logspace(-2, 3, 200))
-    )
-    assert 0 <= best - max(others) < 1e-3
-
-
 @pytest.mark.parametrize("prior", [None, cj.Ridge(), cj.GPrior()], ids=repr)
 def test_predictions_do_not_depend_on_units(rng, prior):
     (X, y), model = data(rng), cj.LinearRegression(prior=prior)

@@ -40,7 +40,7 @@ def test_a_long_series_gives_the_regression_on_its_lags(spike):
 
 
 def test_no_data_give_the_prior_and_no_forecast():
-    prior = cj.NormalInverseGamma(mean=[1, 2, 3], shape=3, scale=4)
+    prior = cj.NormalInverseGamma(mean=[1, 2, 3], precision=1, shape=3, scale=4)
     post = cj.exact(cj.AutoRegression(2, prior=prior))
     assert [*post.mean()["w"], post.mean()["sigma2"]] == pytest.approx([1, 2, 3, 2])
     with pytest.raises(cj.DataError, match="last 2 steps, but the series has 0"):
