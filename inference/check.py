@@ -95,7 +95,7 @@ def _surrogate(posterior: Posterior, most: int, seed: int, rows: object = None) 
         return found
     if rows is None:
         raise DataError(f"{posterior.model!r} has no pseudo-rows: pass the model and its data.")
-    return Surrogate(posterior.model.program(rows), posterior.labelled)
+    return Surrogate(posterior.model.program(rows), posterior._labelled)
 
 
 def _rate(false_alarm: float) -> float:
@@ -225,7 +225,7 @@ def agreement(posterior: Posterior, draws: Any, *, false_alarm: float = 0.001) -
     if given is not None and (subset := given.posterior.attrs.get("conjugant_subset")):
         _, target, coverage = _surrogate(posterior, *json.loads(subset))
     else:
-        target, coverage = posterior.labelled, ""
+        target, coverage = posterior._labelled, ""
     if given is not None:
         diverging = getattr(getattr(draws, "sample_stats", None), "diverging", False)
         draws = target.arrays(given.posterior)

@@ -154,7 +154,7 @@ class Posterior(ABC, Generic[F]):
         return type(self), (self.model, self.stats)  # without what is cached
 
     @property
-    def labelled(self) -> Labelled:
+    def _labelled(self) -> Labelled:
         return Labelled(self.family, self.axes)
 
     def marginal(self, site: str) -> Distribution:
@@ -182,12 +182,12 @@ class Posterior(ABC, Generic[F]):
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":
         """Each parameter's ``mean``, ``sd`` and equal-tailed interval from ``low`` to ``high``."""
-        return self.labelled.summary(prob)
+        return self._labelled.summary(prob)
 
     def log_prob(self, params: Mapping[str, Data]) -> Array:
         """The joint log density at ``params``, whose values may have leading axes of draws."""
         self.require_density()
-        return self.family.log_prob(read_sites(params, self.labelled.shapes, "params"))[()]
+        return self.family.log_prob(read_sites(params, self._labelled.shapes, "params"))[()]
 
     def log_evidence(self) -> float:
         """The log marginal likelihood, log p(data). It needs a proper prior."""
@@ -217,13 +217,13 @@ class Posterior(ABC, Generic[F]):
 
     def sample(self, n: int, seed: Seed = None) -> Sites:
         """``n`` independent draws of each site, of shape (n, ...)."""
-        return self.labelled.sample(whole(n, "n"), np.random.default_rng(seed))
+        return self._labelled.sample(whole(n, "n"), np.random.default_rng(seed))
 
     def to_arviz(self, draws: int = 1000, chains: int = 4, seed: Seed = 0) -> "DataTree":
         """Independent draws as an ArviZ DataTree."""
         shape = whole(chains, "chains", 1), whole(draws, "draws", 1)
         sample = self.sample(chains * draws, seed)
-        return self.labelled.tree({k: v.reshape(shape + v.shape[1:]) for k, v in sample.items()})
+        return self._labelled.tree({k: v.reshape(shape + v.shape[1:]) for k, v in sample.items()})
 
     def plot(self, parameters: Data = None) -> "Figure":
         """The prior, the scaled likelihood and the posterior of each parameter.

@@ -104,7 +104,7 @@ def memory(scale=1.0):
     ]:
         data = data_for(program, rows := int(rows * scale), int(groups * scale))
         tracemalloc.start()
-        latents = cj.exact(program, *data).labelled.size
+        latents = cj.exact(program, *data)._labelled.size
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         cells = f"{rows:,} | {latents:,} | {peak / 1e6:.0f} | {peak / (rows + latents):.0f}"

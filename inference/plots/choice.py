@@ -55,7 +55,7 @@ def within_reach(posterior: "Posterior", parameters: Data = None) -> tuple[Label
         if size > MOST_SEARCHED and (part := surrogate(posterior, 200, np.random.default_rng(0))):
             note = f"The posterior is too large to search. Shown is a part: {part.coverage}."
             return part.target, note if part.coverage else ""
-    return posterior.labelled, ""
+    return posterior._labelled, ""
 
 
 def clearest(target: Labelled, parameters: Data, most: int) -> Choice:

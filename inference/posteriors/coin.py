@@ -44,7 +44,7 @@ class CoinPosterior(GroupedPosterior[Chances]):
 
     @property
     def axes(self) -> Axes:
-        return {"theta": self.group_axis}
+        return {"theta": self._group_axis}
 
     @quietly
     def mle(self) -> Sites:
@@ -52,7 +52,7 @@ class CoinPosterior(GroupedPosterior[Chances]):
 
     def predict(self, trials: Data = 1) -> BetaBinomial:
         """The number of heads in ``trials`` more flips: one number, or one for each group."""
-        theta, flips = self.family.distribution, self.for_each_group(counts(trials, "trials"))
+        theta, flips = self.family.distribution, self._for_each_group(counts(trials, "trials"))
         return BetaBinomial(flips, theta.a, theta.b, labels=self.groups)
 
     def signature(self) -> Signature:

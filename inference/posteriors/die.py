@@ -63,7 +63,7 @@ class DiePosterior(GroupedPosterior[Dirichlet]):
 
     @property
     def axes(self) -> Axes:
-        return {"theta": self.group_axis | {"face": self.faces}}
+        return {"theta": self._group_axis | {"face": self.faces}}
 
     def mle(self) -> Sites:
         return {"theta": proportions(self.stats.values)}
@@ -107,4 +107,4 @@ class DiePosterior(GroupedPosterior[Dirichlet]):
         if theta.shape != (len(self.faces),) or abs(theta.sum() - 1) > 1e-9:
             raise refuse("null", (), null, f"be {len(self.faces)} chances that sum to one")
         at_null = special.xlogy(self.stats.values, theta).sum(axis=-1)
-        return self.by_group(self._fit.log_evidence - at_null)
+        return self._by_group(self._fit.log_evidence - at_null)

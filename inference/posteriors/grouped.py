@@ -51,14 +51,14 @@ class GroupedPosterior(Posterior[F]):
         return replace(self, stats=self.stats.of_groups(chosen))
 
     @property
-    def group_axis(self) -> dict[str, Sequence[Hashable]]:
+    def _group_axis(self) -> dict[str, Sequence[Hashable]]:
         return {} if self.groups is None else {"group": self.groups}
 
     def where(self, marked: Array) -> str:
         """For a message, the first group that is ``marked``."""
         return "" if self.groups is None else f" in group {self.groups[int(np.argmax(marked))]!r}"
 
-    def for_each_group(self, column: Column) -> Array:
+    def _for_each_group(self, column: Column) -> Array:
         """An argument of ``predict``: one number, or one for each group."""
         if (absent := column.absent()) is not None:
             column.refuse_first(absent, "not be missing")
@@ -77,7 +77,7 @@ class GroupedPosterior(Posterior[F]):
         """The marginal of the parameter that is compared: one number for each group."""
         return self.marginal(next(iter(self.axes)))
 
-    def by_group(self, values: Array) -> "float | pd.Series":
+    def _by_group(self, values: Array) -> "float | pd.Series":
         """A Series over the groups or, without groups, the one value."""
         return np.float64(values) if self.groups is None else pd.Series(values, self._index())
 
@@ -123,7 +123,7 @@ class GroupedPosterior(Posterior[F]):
             raise DataError(f"above is {low} and below is {high}: above must be the lesser.")
         theta = self.parameter()
         upper, lower = theta.sf(low), theta.cdf(high)
-        return self.by_group(
+        return self._by_group(
             np.where(upper < lower, upper - theta.sf(high), lower - theta.cdf(low))
         )
 
@@ -132,7 +132,7 @@ class GroupedPosterior(Posterior[F]):
         self.require_proper_prior()
         if np.isinf(value := one_number(null, "null")):
             raise refuse("null", (), null, "be finite")
-        return self.by_group(self._log_bayes_factor(value))
+        return self._by_group(self._log_bayes_factor(value))
 
     def _log_bayes_factor(self, null: float) -> Array:
         """Savage and Dickey's ratio: the prior's density over the posterior's, at ``null``."""

@@ -52,4 +52,4 @@ class MeasurementPosterior(GroupedPosterior[GaussianLinear], LinearPosterior[Gau
 
     @property
     def axes(self) -> Axes:
-        return self.with_variance({"mu": self.group_axis}, self.group_axis)
+        return self.with_variance({"mu": self._group_axis}, self._group_axis)

@@ -65,7 +65,7 @@ class MultivariateNormalPosterior(Posterior[Conjugate]):
         return axes
 
     @cached_property
-    def known_root(self) -> Array | None:
+    def _known_root(self) -> Array | None:
         """The upper Cholesky factor of the covariance, where that is known."""
         factor = self.model.known_factor(self.stats.width)
         return None if factor is None else factor.T
@@ -75,9 +75,9 @@ class MultivariateNormalPosterior(Posterior[Conjugate]):
         d = self.stats.width
         reference = WishartPrior(np.zeros(d), 0.0, 0.0, np.zeros((d, d)))
         mean, precision, df, root = self.model.settled(d) or reference
-        if self.known_root is None:
+        if self._known_root is None:
             return GaussianWishart(mean, precision, df, root)
-        root = np.sqrt(precision) * _whitening(self.known_root) if precision else np.zeros((0, d))
+        root = np.sqrt(precision) * _whitening(self._known_root) if precision else np.zeros((0, d))
         return GaussianLinear(mean, root, 1.0, site="mu")
 
     def condition(self, prior: Conjugate, stats: NamedMoments) -> Update[Conjugate]:
@@ -87,8 +87,8 @@ class MultivariateNormalPosterior(Posterior[Conjugate]):
         n, moments = float(stats.n), stats.moments
         if isinstance(prior, GaussianWishart):
             return prior.update(n, moments.factor(intercept=True))
-        assert self.known_root is not None
-        W = _whitening(self.known_root)
+        assert self._known_root is not None
+        W = _whitening(self._known_root)
         factor = np.zeros((len(W) + 1, len(W) + 1))
         factor[:-1] = np.sqrt(n) * np.column_stack([W, W @ moments.mean])
         factor[-1, -1] = np.linalg.norm(moments.root @ W.T)
@@ -96,13 +96,13 @@ class MultivariateNormalPosterior(Posterior[Conjugate]):
 
     def _require_enough_data(self) -> None:
         d, moments = self.stats.width, self.stats.moments
-        if self.n <= (needed := d if self.known_root is None else 0):
+        if self.n <= (needed := d if self._known_root is None else 0):
             raise ImproperPosteriorError(
                 f"The posterior is improper: {self.n:g} rows are too few for the {d} columns "
                 f"{listing(self.columns)}, which need more than {needed}. Add data with update(), "
                 f"or pass {self.remedy}."
             )
-        if self.known_root is None:
+        if self._known_root is None:
             # A column is also lost if what the others leave of it is the rounding of its values.
             rounding = 4 * EPSILON * np.sqrt(self.n) * np.abs(moments.mean)
             lost = np.abs(np.diag(moments.root)) <= rounding
@@ -133,8 +133,8 @@ class MultivariateNormalPosterior(Posterior[Conjugate]):
             df = family.marginal_df
             root = family.root * np.sqrt((1 + 1 / family.precision) / df)
         else:
-            assert self.known_root is not None
-            df, root = np.inf, triangle(self.known_root, family.inverse_root.T)
+            assert self._known_root is not None
+            df, root = np.inf, triangle(self._known_root, family.inverse_root.T)
         return MultivariateStudentT(df, family.location, root=root, names=names, labels=names)
 
 

@@ -49,7 +49,7 @@ class RatePosterior(GroupedPosterior[Rates]):
 
     @property
     def axes(self) -> Axes:
-        return {"rate": self.group_axis}
+        return {"rate": self._group_axis}
 
     @quietly
     def mle(self) -> Sites:
@@ -59,5 +59,5 @@ class RatePosterior(GroupedPosterior[Rates]):
     def predict(self, exposure: Data = 1) -> NegativeBinomial:
         """The number of events in a further ``exposure``: one number, or one for each group."""
         column = vector(exposure, "exposure").allow(lambda e: e >= 0, "be at least 0")
-        rate, further = self.family.distribution, self.for_each_group(column)
+        rate, further = self.family.distribution, self._for_each_group(column)
         return NegativeBinomial(rate.a, rate.b / further, labels=self.groups)

@@ -150,7 +150,7 @@ class FunctionPosterior(Posterior[Family]):
 
     def program_of_rows(self, most: int) -> Program:
         """The function itself, on all its rows and all its latents."""
-        if (size := self.labelled.size) > (limit := max(most, MOST_CHECKED)):
+        if (size := self._labelled.size) > (limit := max(most, MOST_CHECKED)):
             raise DataError(
                 f"{self.model!r} has {size:,} latent values, and cj.check samples at most "
                 f"{limit:,} for a function of your own. Raise max_parameters, or pass the draws "

@@ -42,7 +42,7 @@ class KeepsRows(Protocol):
 def surrogate(post: Posterior, most: int, rng: np.random.Generator) -> Surrogate | None:
     """Pseudo-rows for about ``most`` parameters, or None for a model that has none."""
     if isinstance(post, KeepsRows):
-        return Surrogate(post.program_of_rows(most), post.labelled)
+        return Surrogate(post.program_of_rows(most), post._labelled)
     return None
 
 

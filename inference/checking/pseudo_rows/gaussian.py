@@ -20,13 +20,13 @@ from conjugant.models.regression import Design, regression_program
 def _regression(post: DesignPosterior, most: int, rng: np.random.Generator) -> Surrogate:
     rows, weights = rows_with(post.moments)
     design, prior = Design(rows[:, :-1], rows[:, -1], weights), getattr(post.model, "prior", None)
-    return Surrogate(regression_program(design, post.intercept, prior, post.sigma), post.labelled)
+    return Surrogate(regression_program(design, post.intercept, prior, post.sigma), post._labelled)
 
 
 @surrogate.register
 def _vectors(post: MultivariateNormalPosterior, most: int, rng: np.random.Generator) -> Surrogate:
     """Of too many columns, some. Each one left out costs the others a degree of freedom."""
-    d, known = post.stats.width, post.known_root is not None
+    d, known = post.stats.width, post._known_root is not None
     kept = min(d, max(2, most if known else int((np.sqrt(4 * most + 1) - 1) / 2)))
     part = post if kept == d else _of_columns(post, np.sort(rng.choice(d, kept, replace=False)))
     program = part.model.program(Vectors(*rows_with(part.stats.moments), kept))
@@ -41,7 +41,7 @@ def _vectors(post: MultivariateNormalPosterior, most: int, rng: np.random.Genera
 
 def _of_columns(post: MultivariateNormalPosterior, chosen: Array) -> MultivariateNormalPosterior:
     """The fit of some columns, under their part of the prior."""
-    cov = None if post.known_root is None else square(post.known_root[:, chosen].T)
+    cov = None if post._known_root is None else square(post._known_root[:, chosen].T)
     smaller, d = None, post.stats.width
     if (prior := post.model.settled(d)) is not None:
         smaller = NormalInverseWishart(

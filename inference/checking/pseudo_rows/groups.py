@@ -28,7 +28,7 @@ G = TypeVar("G", bound=GroupedPosterior)
 
 def _some_groups(post: G, most: int, rng: np.random.Generator) -> tuple[G, str]:
     """The posterior of groups with about ``most`` parameters in all, and words that say so."""
-    if post.groups is None or (size := post.labelled.size) <= most:
+    if post.groups is None or (size := post._labelled.size) <= most:
         return post, ""
     total = len(post.groups)
     chosen = representative(post.sizes, most * total // size, rng)
@@ -60,9 +60,9 @@ def measured_rows(stats: Moments) -> Measurements:
 def _grouped(post: GroupedPosterior, most: int, rng: np.random.Generator) -> Surrogate | None:
     part, coverage = _some_groups(post, most, rng)
     if isinstance(part.stats, Totals):
-        return Surrogate(part.model.program(counted_rows(part.stats)), part.labelled, coverage)
+        return Surrogate(part.model.program(counted_rows(part.stats)), part._labelled, coverage)
     if isinstance(part.stats, Moments):
-        return Surrogate(part.model.program(measured_rows(part.stats)), part.labelled, coverage)
+        return Surrogate(part.model.program(measured_rows(part.stats)), part._labelled, coverage)
     return None
 
 
@@ -92,9 +92,9 @@ def _die(post: DiePosterior, most: int, rng: np.random.Generator) -> Surrogate:
         part = DiePosterior(Die(lump(alpha, kept), faces), counts)
     weights, group = part.stats.values.ravel(), _codes(part.groups, len(faces))
     rolls = Rolls(np.arange(len(weights)) % len(faces), weights, faces, group, part.groups)
-    return Surrogate(part.model.program(rolls), part.labelled, "; ".join(filter(None, notes)))
+    return Surrogate(part.model.program(rolls), part._labelled, "; ".join(filter(None, notes)))
 
 
 @surrogate.register
 def _t_test(post: TTestPosterior, most: int, rng: np.random.Generator) -> Surrogate:
-    return Surrogate(post.model.program(measured_rows(post.stats)), post.labelled)
+    return Surrogate(post.model.program(measured_rows(post.stats)), post._labelled)

@@ -30,7 +30,7 @@ def _naive_bayes(post: NaiveBayesPosterior, most: int, rng: np.random.Generator)
 
     The classes left out become one cell of π, as the words left out become one cell of θ.
     """
-    post.require_classes()
+    post._require_classes()
     blocks, stats, class_alpha = post.blocks, post.stats, post.model.class_alpha
     total, width = len(stats.classes), sum(block.table.width for block in blocks)
     kept, covered = np.arange(total), width

@@ -26,9 +26,9 @@ MOST_TABLES = 6
 def _network(post: BayesianNetworkPosterior, most: int, rng: np.random.Generator) -> Surrogate:
     """All the tables or, where they have over ``most`` cells, some rows of some of them."""
     model, counts = post.model, post.counts
-    alpha = {v: table.alpha for v, table in post.by_node(post.prior).items()}
-    if post.labelled.size <= most:
-        return Surrogate(_program(model, counts, alpha), post.labelled)
+    alpha = {v: table.alpha for v, table in post._by_node(post.prior).items()}
+    if post._labelled.size <= most:
+        return Surrogate(_program(model, counts, alpha), post._labelled)
     flat = {v: table.reshape(-1, table.shape[-1]) for v, table in counts.items()}
     nodes, rarest = list(flat), np.array([table.sum(axis=1).min() for table in flat.values()])
     chosen = [nodes[i] for i in representative(rarest, MOST_TABLES, rng)]
@@ -55,7 +55,7 @@ def _network(post: BayesianNetworkPosterior, most: int, rng: np.random.Generator
     updates = (Dirichlet(model.sites[v], prior[v]).update(some[v]) for v in chosen)
     target = Labelled(Independent.of(*updates).posterior, axes)
     coverage = (
-        f"{target.size:,} of {post.labelled.size:,} cells, in {len(chosen)} of {len(nodes):,} "
+        f"{target.size:,} of {post._labelled.size:,} cells, in {len(chosen)} of {len(nodes):,} "
         "tables, with the rarest and commonest row of each"
     )
     return Surrogate(_program(model, some, prior), target, coverage)

@@ -109,7 +109,7 @@ class Lumps:
 @surrogate.register
 def _ngram(post: NGramPosterior, most: int, rng: np.random.Generator) -> Surrogate:
     if post.smoothing.cells <= most and post.family.alpha.min() >= LEAST_CONCENTRATION:
-        return Surrogate(on_counts(*post.smoothing.table()), post.labelled)
+        return Surrogate(on_counts(*post.smoothing.table()), post._labelled)
     return Lumps.of(post.smoothing, most, rng).surrogate()
 
 

@@ -72,14 +72,14 @@ class NaiveBayesPosterior(Posterior[Independent]):
 
     @cached_property
     def _class_prior(self) -> Dirichlet:
-        self.require_classes()
+        self._require_classes()
         return Dirichlet("pi", np.full(len(self.classes), self.model.class_alpha))
 
     @cached_property
     def pi(self) -> Dirichlet:
         return self._class_prior.update(self.stats.sizes).posterior
 
-    def require_classes(self) -> None:
+    def _require_classes(self) -> None:
         if not self.classes:
             raise ImproperPosteriorError("There are no classes yet: add data, or pass classes=.")
 
@@ -188,7 +188,7 @@ class NaiveBayesPosterior(Posterior[Independent]):
         """The number of rows of X, and its features in the columns of :attr:`blocks`."""
         if X is None:
             raise DataError("X is not given: pass the rows to classify.")
-        self.require_classes()
+        self._require_classes()
         rows, tables = self.read(X), self.stats.tables
         given = matched(tables, rows.blocks) if tables else []
         if given is None:

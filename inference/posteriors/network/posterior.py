@@ -108,17 +108,17 @@ class BayesianNetworkPosterior(Posterior[Independent]):
         )
 
     def condition(self, prior: Independent, stats: TableCounts) -> Update[Independent]:
-        tables = self.by_node(prior).items()
+        tables = self._by_node(prior).items()
         return Independent.of(*(table.update(stats.tables[v].values) for v, table in tables))
 
-    def by_node(self, family: Independent) -> dict[Hashable, Dirichlet]:
+    def _by_node(self, family: Independent) -> dict[Hashable, Dirichlet]:
         """Each node's table, of the prior or of the posterior."""
         return dict(zip(self.model.parents, cast(tuple[Dirichlet, ...], family.parts), strict=True))
 
     @cached_property
     def alpha(self) -> Mapping[Hashable, Array]:
         """The posterior's parameters for each node's table."""
-        return MappingProxyType({v: table.alpha for v, table in self.by_node(self.family).items()})
+        return MappingProxyType({v: table.alpha for v, table in self._by_node(self.family).items()})
 
     @property
     def axes(self) -> Axes:

@@ -113,6 +113,6 @@ def test_pyplot_learns_of_a_figure_only_when_it_is_shown(monkeypatch):
 @over()
 def test_every_model_plots_and_tabulates_under_its_own_names(case):
     _, post = case.fit()
-    labels = post.labelled.labels()
+    labels = post._labelled.labels()
     assert titles(post.plot([labels[-1]])) == [labels[-1]]
     assert "<table>" in post._repr_html_()

@@ -76,7 +76,7 @@ def test_a_random_linear_gaussian_program_matches_dense_conditioning(seed):
     )
     y, gain = np.concatenate(list(data.values())), F @ G.T @ np.linalg.inv(G @ G.T)
     expected = stats.multivariate_normal(m + gain @ (y - n), F @ F.T - gain @ G @ F.T)
-    flat, draws = post.labelled.flatten, post.sample(5, seed)
+    flat, draws = post._labelled.flatten, post.sample(5, seed)
     np.testing.assert_allclose(flat(post.mean()), expected.mean, atol=1e-8)
     np.testing.assert_allclose(flat(post.sd()), np.sqrt(np.diag(expected.cov)), rtol=1e-7)
     np.testing.assert_allclose(post.log_prob(draws), expected.logpdf(flat(draws)), atol=1e-6)
