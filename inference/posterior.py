@@ -4,7 +4,7 @@ import inspect
 import os
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
@@ -17,8 +17,10 @@ from conjugant.core.frozen import read_only
 from conjugant.core.lazy import pd
 from conjugant.core.types import Array, Data, Seed, Sites
 from conjugant.inference.conjugate.family import Family, Update
+from conjugant.inference.distributions.tables import with_labels
 from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.labelling import Axes, Labelled, shapes_of
+from conjugant.inference.lookup import find_one
 from conjugant.inference.statistics import HasSignature, Statistics
 from conjugant.inference.statistics.signature import Signature
 from conjugant.models.base import Model
@@ -162,7 +164,38 @@ class Posterior(ABC, Generic[F]):
         marginals = self.family.marginals()
         if site not in marginals:
             raise DataError(f"site is {site!r}: it must be one of {listing(list(marginals))}.")
-        return marginals[site]
+        return marginals[site]._named(site, self.axes[site])
+
+    def __getitem__(self, name: Hashable) -> Distribution:
+        """The distribution of a site ``"w"``, of an entry ``"w[age]"``, or of a label ``"age"``.
+
+        Examples
+        --------
+        >>> import conjugant as cj
+        >>> post = cj.exact(cj.Coin(), [1, 8], trials=[10, 10], by=["B", "A"])
+        >>> post["B"]
+        Beta(a=2, b=10)
+        >>> post["theta"].summary()["mean"].round(2).to_dict()
+        {'A': 0.75, 'B': 0.17}
+        """
+        part = find_one(axes := self.axes, name)
+        return part.of(self.family.marginals()[part.site], axes)
+
+    #: Python would otherwise loop over a posterior by asking for ``post[0]``, ``post[1]``, ...
+    __iter__: ClassVar[None] = None
+
+    def label(self, values: Mapping[str, Data]) -> dict[str, "Array | pd.Series | pd.DataFrame"]:
+        """A result by site, such as ``mle()``, with each array as a Series over its labels.
+
+        One with a further axis, such as several quantiles or draws, gets a column for each.
+        """
+        axes = self.axes
+        if not isinstance(values, Mapping) or not set(values) <= set(axes):
+            raise DataError(
+                f"values must map some of the sites {listing(list(axes))} to arrays, as mean() "
+                "does. For one site's array, use post[site].label(values)."
+            )
+        return {site: with_labels(x, [*axes[site].items()], site) for site, x in values.items()}
 
     def mean(self) -> Sites:
         """The posterior mean of each site. One that does not exist is inf or nan."""

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from conjugant.core.errors import DataError
+from conjugant.core.lazy import pd
 from conjugant.core.types import Array, Data, Levels, Numbers, Seed
 from conjugant.inference.distributions import beta_binomial
 from conjugant.inference.distributions.repeats import on_vectors, once_each
@@ -20,6 +21,7 @@ from conjugant.inference.distributions.special import (
     log_peak,
     log_poisson,
 )
+from conjugant.inference.distributions.tables import as_text, both_ends, index_over
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.reading.frames import require_aligned
 from conjugant.reading.labels import encode
@@ -193,6 +195,24 @@ class Categorical(Distribution):
     @property
     def probs(self) -> Array:
         return np.exp(self.log_probs)
+
+    def __repr__(self) -> str:
+        if self.shape:
+            return super().__repr__()
+        table = self.summary()
+        if len(shown := both_ends(len(table))) < len(table):
+            table = table.sort_values("probability", ascending=False, kind="stable")
+        return f"<{self.name or type(self).__name__}>\n{as_text(table.iloc[shown], len(table))}"
+
+    def summary(self, prob: float = 0.95) -> "pd.DataFrame":
+        """The ``probability`` of each level or, for several rows, a column for each level."""
+        levels = index_over([(self.name, self.levels)])
+        if not self.shape:
+            return pd.DataFrame({"probability": self.probs}, levels)
+        return pd.DataFrame(self.probs.reshape(-1, len(levels)), self._index(), levels)
+
+    def _summary_of(self, positions: Array) -> "pd.DataFrame":
+        return self.summary().iloc[positions]
 
     def log_prob(self, y: Data) -> Array:
         require_aligned(y, self.labels, "y")

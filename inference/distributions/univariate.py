@@ -1,8 +1,9 @@
 """Arrays of one-dimensional distributions: the marginals of posteriors, and predictives."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Self
 
@@ -11,20 +12,30 @@ from scipy import special
 
 from conjugant.core.arguments import whole
 from conjugant.core.errors import DataError
+from conjugant.core.lazy import pd
 from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Data, Levels, Numbers, Seed
 from conjugant.inference.distributions.links import Link, link_for
 from conjugant.inference.distributions.repeats import distinct
 from conjugant.inference.distributions.roots import invert
 from conjugant.inference.distributions.special import EPSILON, TINY, quietly
+from conjugant.inference.distributions.tables import (
+    Dimensions,
+    as_text,
+    both_ends,
+    index_over,
+    with_labels,
+)
 from conjugant.reading.arrays import floats, probability
 from conjugant.reading.frames import require_aligned
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
 
 __all__ = ["EPSILON", "TINY", "Distribution", "EntryOf", "quietly"]
+
+#: Up to this many entries, a repr takes its numbers from a summary of them all.
+MOST_SUMMARISED = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,12 +50,16 @@ class Distribution(ABC):
     ----------
     labels
         What the entries of the first axis stand for, such as the dates of a forecast.
+    name, axes
+        What it is the distribution of, and the name and the labels of each axis, where known.
     joint
         Where the entries depend on one another, as predictions that share parameters do:
         ``joint(n, rng)`` gives n draws of them all together, and ``sample`` uses it.
     """
 
     labels: "Levels | pd.Index | None" = field(default=None, kw_only=True)
+    name: Hashable = field(default=None, kw_only=True)
+    axes: Mapping[str, Sequence[Hashable]] | None = field(default=None, kw_only=True)
     joint: Callable[[int, np.random.Generator], Array] | None = field(default=None, kw_only=True)
 
     @property
@@ -56,14 +71,70 @@ class Distribution(ABC):
         return -np.inf, np.inf
 
     def __repr__(self) -> str:
-        values = self._parameters()
-        if not self.shape and all(
-            np.ndim(v) == 0 and np.asarray(v).dtype.kind in "iuf" for v in values.values()
-        ):
-            shown = ", ".join(f"{name}={float(value):.6g}" for name, value in values.items())
-        else:
-            shown = f"shape={self.shape}"
-        return f"{type(self).__name__}({shown})"
+        kind, values = type(self).__name__, self._parameters()
+        if self.shape:
+            size = math.prod(self.shape)
+            table = as_text(self._summary_of(both_ends(size)), size) if size else ""
+            return f"<{self._heading()}>\n{table}".rstrip()
+        if all(np.ndim(v) == 0 and np.asarray(v).dtype.kind in "iuf" for v in values.values()):
+            return f"{kind}({', '.join(f'{k}={float(v):.6g}' for k, v in values.items())})"
+        mean, sd, median, low, high = self._summary_columns(0.95).values()
+        centre = f"mean {mean:.4g}, sd {sd:.4g}" if np.isfinite(sd) else f"median {median:.4g}"
+        return f"<{self.name or kind}: {centre}, 95% interval {low:.4g} to {high:.4g}>"
+
+    def _heading(self) -> str:
+        named = "" if self.name is None else f"{self.name}: "
+        return f"{named}{type(self).__name__} of shape {self.shape}"
+
+    def summary(self, prob: float = 0.95) -> "pd.DataFrame":
+        """Each entry's ``mean``, ``sd``, ``median`` and interval from ``low`` to ``high``.
+
+        The index has the entries' labels, so ``frame.join(summary, on=column)`` matches them.
+        """
+        columns = {name: np.ravel(x) for name, x in self._summary_columns(prob).items()}
+        return pd.DataFrame(columns, self._index())
+
+    def label(self, values: Data) -> "Array | pd.Series | pd.DataFrame":
+        """A result of this distribution, such as ``sf(0)``, as a Series over its labels.
+
+        One with a further axis, such as several quantiles or draws, gets a column for each.
+        """
+        return with_labels(values, self._dimensions(), self.name)
+
+    def _summary_columns(self, prob: float) -> dict[str, Array]:
+        tail = (1 - float(probability(prob, "prob"))) / 2
+        median, low, high = self.quantile([0.5, tail, 1 - tail])
+        return {"mean": self.mean(), "sd": self.sd(), "median": median, "low": low, "high": high}
+
+    def _summary_of(self, positions: Array) -> "pd.DataFrame":
+        """Some rows of the summary, at a cost that does not grow with the others."""
+        if math.prod(self.shape) <= MOST_SUMMARISED:
+            return self.summary().iloc[positions]
+        at = np.unravel_index(positions, self.shape)
+        rows = pd.concat([self.entry(*index).summary() for index in zip(*at, strict=True)])
+        levels = [index_over([axis])[i] for axis, i in zip(self._dimensions(), at, strict=True)]
+        return rows.set_axis(levels[0] if len(at) == 1 else pd.MultiIndex.from_arrays(levels))
+
+    def _named(self, name: Hashable, axes: Mapping[str, Sequence[Hashable]] | None = None) -> Self:
+        """A copy with a name, and perhaps labelled axes. It keeps what this one has worked out."""
+        named = copy.copy(self)
+        vars(named)["name"] = name
+        if axes:
+            vars(named).update(axes=axes, labels=tuple(next(iter(axes.values()))))
+        return named
+
+    def _dimensions(self) -> Dimensions:
+        if self.axes:
+            return list(self.axes.items())
+        labels = [range(size) for size in self.shape]
+        if self.shape and self.labels is not None:
+            labels[0] = self.labels  # type: ignore[call-overload]
+        return [(None, each) for each in labels]
+
+    def _index(self) -> "pd.Index":
+        if self.shape:
+            return index_over(self._dimensions())
+        return pd.Index(["value" if self.name is None else self.name], tupleize_cols=False)
 
     @quietly
     def mean(self) -> Array:
@@ -155,7 +226,7 @@ class Distribution(ABC):
             return EntryOf(self, index)
         shape, parameters = self.shape, self._parameters()
         chosen: dict = {name: np.broadcast_to(x, shape)[index] for name, x in parameters.items()}
-        return replace(self, **chosen, labels=None, joint=None)
+        return replace(self, **chosen, labels=None, axes=None, joint=None)
 
     def _distinct(self) -> tuple[Array, Array]:
         """For a vector, the position of each distinct entry, and which of those each equals."""

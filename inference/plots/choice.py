@@ -1,18 +1,18 @@
 """Which parameters get a panel."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError
 from conjugant.core.types import Array, Data, Index, Sites
 from conjugant.inference.checking.pseudo_rows import surrogate
 from conjugant.inference.distributions.univariate import quietly
 from conjugant.inference.labelling import Labelled, as_names
+from conjugant.inference.lookup import find
 
 if TYPE_CHECKING:
     from conjugant.inference.posterior import Posterior
@@ -135,33 +135,8 @@ def _entry(target: Labelled, site: str, position: int) -> Entry:
 
 def _find(target: Labelled, name: str) -> list[tuple[str, Array]]:
     """The flat positions of a site ``w``, of an entry ``w[age]``, or of all labelled ``age``."""
-    shapes = target.shapes
-    if name in shapes:
-        return [(name, np.arange(np.prod(shapes[name], dtype=int)))]
-    for site, axes in target.axes.items():
-        if axes and name.startswith(f"{site}[") and name.endswith("]"):
-            for at in _indices(name[len(site) + 1 : -1], list(axes.values())):
-                return [(site, np.array([np.ravel_multi_index(at, shapes[site])]))]
-    found = []
-    for site, axes in target.axes.items():
-        for axis, labels in enumerate(axes.values()):
-            for i in (i for i, label in enumerate(labels) if str(label) == name):
-                ranges = [[i] if k == axis else np.arange(n) for k, n in enumerate(shapes[site])]
-                found.append((site, np.ravel_multi_index(np.ix_(*ranges), shapes[site]).ravel()))
-    if not found:
-        raise DataError(
-            f"parameters has {name!r}: it must name a site, {listing(list(shapes))}, or a row of "
-            f"summary()" + (f", such as {target.label(0)!r}." if target.size else ".")
-        )
-    return found
-
-
-def _indices(text: str, axes: list[Sequence[Hashable]]) -> Iterator[tuple[int, ...]]:
-    """Each way to read ``text`` as one label from each axis. Labels may hold commas."""
-    for i, label in enumerate(map(str, axes[0])):
-        if len(axes) == 1:
-            if text == label:
-                yield (i,)
-        elif text.startswith(f"{label},"):
-            rest = text[len(label) + 1 :].removeprefix(" ")
-            yield from ((i, *at) for at in _indices(rest, axes[1:]))
+    found, shapes = find(target.axes, name), target.shapes
+    return [
+        (part.site, np.ravel(np.ravel_multi_index(part.index(target.axes), shapes[part.site])))
+        for part in (found[:1] if name in shapes else found)
+    ]

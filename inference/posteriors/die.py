@@ -3,7 +3,7 @@
 θ | data ~ Dirichlet(α + counts)
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,7 +17,11 @@ from conjugant.core.types import Data, Levels, Sites
 from conjugant.inference.conjugate.dirichlet import Dirichlet, lump, proportions
 from conjugant.inference.conjugate.family import Update
 from conjugant.inference.distributions.discrete import Categorical
+from conjugant.inference.distributions.gamma import Gamma
+from conjugant.inference.distributions.stacked import Stacked
 from conjugant.inference.distributions.univariate import Distribution
+from conjugant.inference.groups.contrast import Lift
+from conjugant.inference.groups.lead import Lead
 from conjugant.inference.labelling import Axes
 from conjugant.inference.posteriors.coin import CoinPosterior
 from conjugant.inference.posteriors.grouped import GroupedPosterior
@@ -86,6 +90,52 @@ class DiePosterior(GroupedPosterior[Dirichlet]):
         heads, tails = np.moveaxis(lump(self.stats.values, kept), -1, 0)
         coin = Coin(*lump(self.prior.alpha, kept))
         return CoinPosterior(coin, Totals.of_outcomes(heads, tails, self.groups))
+
+    def difference(self, group: Hashable, baseline: Hashable) -> Distribution:
+        """The lead θ[group] − θ[baseline] of one face over another, in each group if there are any.
+
+        Examples
+        --------
+        >>> import conjugant as cj
+        >>> poll = cj.exact(cj.Die(), ["Ada", "Bo", "neither"], weights=[480, 440, 80])
+        >>> poll.difference("Ada", "Bo")
+        <Ada − Bo: mean 0.03988, sd 0.03025, 95% interval -0.01946 to 0.09911>
+        """
+        return self._of_faces(group, baseline, Lead.of, f"{group} − {baseline}")
+
+    def lift(self, group: Hashable, baseline: Hashable) -> Distribution:
+        """θ[group] / θ[baseline] − 1 for two faces, whose ratio is that of two Gammas."""
+
+        def lift(a: float, b: float, _: float) -> Distribution:
+            return Lift(Gamma(a, 1.0), Gamma(b, 1.0))
+
+        return self._of_faces(group, baseline, lift, f"{group} / {baseline} − 1")
+
+    def _of_faces(
+        self,
+        face: Hashable,
+        baseline: Hashable,
+        compare: Callable[[float, float, float], Distribution],
+        name: str,
+    ) -> Distribution:
+        """``compare`` of the Dirichlet's parameters for the two faces and for all the others."""
+        pair = face, baseline
+        if all(isinstance(label, Hashable) and label in (self.groups or ()) for label in pair):
+            raise DataError(
+                f"{face!r} and {baseline!r} are groups: to compare them, choose one of the faces "
+                f"{listing(self.faces)} first, with post.face(label). To compare faces that have "
+                "the same labels as groups, rename the groups."
+            )
+        for argument, label in zip(("group", "baseline"), pair, strict=True):
+            if not isinstance(label, Hashable) or label not in self.faces:
+                raise refuse(argument, (), label, f"be one of the faces {listing(self.faces)}")
+        if face == baseline:
+            raise DataError(f"group and baseline are both {face!r}: name two different faces.")
+        alpha, kept = np.atleast_2d(self.family.alpha), [self.faces.index(x) for x in pair]
+        rest = np.delete(alpha, kept, axis=1).sum(axis=1)
+        each = tuple(map(compare, *alpha[:, kept].T, rest))
+        whole = each[0] if self.groups is None else Stacked(each, (len(each),))
+        return whole._named(name, self._group_axis)
 
     def parameter(self) -> Distribution:
         raise DataError(

@@ -110,11 +110,11 @@ class GroupedPosterior(Posterior[F]):
 
     def difference(self, group: Hashable, baseline: Hashable) -> Distribution:
         """The posterior of θ[group] − θ[baseline]. Its ``sf(0)`` is P(``group`` is greater)."""
-        return difference(*self._pair(group, baseline))
+        return difference(*self._pair(group, baseline))._named(f"{group} − {baseline}")
 
     def lift(self, group: Hashable, baseline: Hashable) -> Distribution:
         """The posterior of θ[group] / θ[baseline] − 1, so that 0.05 is a gain of 5%."""
-        return Lift(*self._pair(group, baseline))
+        return Lift(*self._pair(group, baseline), name=f"{group} / {baseline} − 1")
 
     def probability(self, *, above: float = -np.inf, below: float = np.inf) -> "float | pd.Series":
         """P(``above`` < θ < ``below``), accurate far in a tail. With groups, a Series."""

@@ -9,6 +9,8 @@ from numpy.lib.stride_tricks import as_strided
 from conjugant.core.limits import require_room
 from conjugant.core.types import Array
 from conjugant.reading.columns import is_unit, unit_weights
+from conjugant.reading.time.clock import Clock
+from conjugant.reading.time.seasons import season_names
 from conjugant.reading.time.series import Series
 
 
@@ -86,8 +88,8 @@ class Regressors:
         """The number of columns of X before exog."""
         return self.first_season + max(self.seasons - intercept, 0)
 
-    def names(self, intercept: bool) -> list[str]:
-        seasons = [f"season {s + 1}" for s in range(intercept, self.seasons)]
+    def names(self, intercept: bool, clock: Clock) -> list[str]:
+        seasons = list(season_names(clock, self.seasons)[intercept:])
         return [f"lag {lag}" for lag in self.lags] + (["trend"] if self.trend else []) + seasons
 
     def known(self, positions: Array, exog: Array, intercept: bool) -> list[Array]:

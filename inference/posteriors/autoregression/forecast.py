@@ -77,17 +77,15 @@ class BaseForecast(Distribution):
     def shape(self) -> tuple[int, ...]:
         return (len(self.labels),)
 
-    def __repr__(self) -> str:
+    def _heading(self) -> str:
         first, last = (str(self.labels[i]).removesuffix(" 00:00:00") for i in (0, -1))
         steps = len(self.labels)
         span = f"{first} to {last}, {steps:,} steps" if steps > 1 else first
-        return f"<Forecast of {span}>"
+        return f"Forecast of {span}"
 
-    def summary(self, prob: float = 0.95) -> "pd.DataFrame":
-        """Each time's ``mean``, ``sd``, ``median`` and interval from ``low`` to ``high``."""
-        low, high = self.interval(prob)
-        centre = {"mean": self.mean(), "sd": self.sd(), "median": self.quantile(0.5)}
-        return pd.DataFrame(centre | {"low": low, "high": high}, self.labels)
+    def _summary_of(self, positions: Array) -> "pd.DataFrame":
+        """Each step needs the paths through those before it."""
+        return self.summary().iloc[positions]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -55,7 +55,7 @@ class AutoRegressionPosterior(DesignPosterior):
 
     @property
     def columns(self) -> Sequence[Hashable]:
-        columns: list[Hashable] = [*self.stats.regressors.names(self.intercept)]
+        columns: list[Hashable] = [*self.stats.regressors.names(self.intercept, self.stats.clock)]
         for name in self.stats.names or [f"x{j}" for j in range(self.stats.width)]:
             while name in columns:
                 name = f"{name}_"
