@@ -250,7 +250,7 @@ class NaiveBayesClassifier(ClassifierMixin, BaseEstimator):
     def predict_log_proba(self, X: Data) -> Array:
         """Their logarithms, which stay finite where the probabilities round to zero."""
         X = self._read(X)
-        return self.posterior_.predict(X).log_probs
+        return self.posterior_._log_probs(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

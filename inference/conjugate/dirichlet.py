@@ -127,6 +127,16 @@ def lump(cells: Array, kept: Array) -> Array:
     return np.concatenate([cells[..., kept], others], axis=-1)
 
 
+def one_more(theta: Array, seen: Numbers, total: Array, rng: np.random.Generator) -> Array:
+    """From cells of a draw of Dirichlet(α), those of a draw after one more observation.
+
+    θ′ = (1 − B) θ + B · seen,  for B ~ Beta(1, Σ α). ``seen`` is 1 in the cell that was observed,
+    and 0 in the others. ``total`` is Σ α, and each of its entries gets its own B.
+    """
+    share = rng.beta(1, total)
+    return (1 - share) * theta + share * seen
+
+
 def log_gamma_draws(alpha: Array, size: tuple[int, ...], rng: np.random.Generator) -> Array:
     """The logs of Gamma(α) draws, even of those that would underflow."""
     if alpha.min(initial=1) >= 0.1:

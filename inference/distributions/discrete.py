@@ -49,6 +49,11 @@ def level_at(levels: Levels, position: Array) -> Array:
     return (np.array(levels) if alike else np.fromiter(levels, object))[position]
 
 
+def draw_positions(logs: Array, rng: np.random.Generator) -> Array:
+    """Positions along the last axis, with chances proportional to exp(logs), by Gumbel's trick."""
+    return np.nanargmax(logs + rng.gumbel(size=logs.shape), axis=-1)
+
+
 def _first_reaching(cumulative: Array, q: Array) -> Array:
     """The quantile of a distribution over the positions of the last axis."""
     return (cumulative[..., :-1] < q[..., None] * _NEARLY).sum(axis=-1)

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from conjugant.core.types import Array, Sites
-from conjugant.inference.conjugate.dirichlet import Chances
+from conjugant.inference.conjugate.dirichlet import Chances, one_more
 from conjugant.inference.conjugate.family import Update
 from conjugant.inference.distributions.continuous import Beta
 from conjugant.inference.distributions.univariate import EPSILON, TINY, quietly
@@ -71,6 +71,11 @@ class BernoulliFeatures(Proportions[Chances]):
     def likelihood(self, block: Block, parameters: Sites) -> Scorer:
         theta = np.clip(parameters[self.names.site], TINY, 1 - EPSILON)
         return _scorer(block, *_terms(theta, 1 - theta))
+
+    def moved_likelihood(self, block: Block, parameters: Sites, rng: np.random.Generator) -> Scorer:
+        theta, total = parameters[self.names.site], np.add(*self.beta)
+        on, off = one_more(theta, 1, total, rng), one_more(1 - theta, 1, total, rng)
+        return _scorer(block, *_terms(on, off))
 
     def pseudo_rows(self) -> tuple[Array, Array]:
         """A row of ones and a row of zeros, with each cell weighted by its count."""

@@ -6,13 +6,12 @@ p(level | c, data) = E[θ_c, level]
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from conjugant.core.arguments import listing, refuse
 from conjugant.core.types import Array, Sites
-from conjugant.inference.conjugate.dirichlet import proportions
+from conjugant.inference.conjugate.dirichlet import one_more, proportions
 from conjugant.inference.distributions.univariate import TINY
 from conjugant.inference.posteriors.naive_bayes.features import Members, Scorer
 from conjugant.inference.posteriors.naive_bayes.multinomial import MultinomialFeatures
@@ -49,17 +48,15 @@ class CategoricalFeatures(MultinomialFeatures):
             raise refuse(f"X[{block.column!r}]", (row,), levels[block.values[row]], rule)
         return replace(block, values=codes)
 
-    @cached_property
-    def _expected(self) -> Array:
-        return _logs(proportions(self.family.alpha))
-
     def predictive(self, block: Block) -> Scorer:
-        logs = self._expected
-        return lambda span: logs.take(block.values[span], axis=1)
+        return _scorer(block, proportions(self.family.alpha))
 
     def likelihood(self, block: Block, parameters: Sites) -> Scorer:
-        logs = _logs(parameters[self.names.site])
-        return lambda span: logs.take(block.values[span], axis=1)
+        return _scorer(block, parameters[self.names.site])
+
+    def moved_likelihood(self, block: Block, parameters: Sites, rng: np.random.Generator) -> Scorer:
+        total = self.family.alpha.sum(axis=1, keepdims=True)
+        return _scorer(block, one_more(parameters[self.names.site], 1, total, rng))
 
     def pseudo_rows(self) -> tuple[Array, Array]:
         """Each level once, weighted by its count."""
@@ -70,6 +67,7 @@ class CategoricalFeatures(MultinomialFeatures):
         return self.table.column, self.labels[j]
 
 
-def _logs(theta: Array) -> Array:
-    """Log probabilities (class, level), and a last column of zeros, which a gap's -1 picks."""
-    return np.column_stack([np.log(np.maximum(theta, TINY)), np.zeros(len(theta))])
+def _scorer(block: Block, theta: Array) -> Scorer:
+    # A missing level has the code -1, which picks the last column. Its zeros leave the row out.
+    logs = np.column_stack([np.log(np.maximum(theta, TINY)), np.zeros(len(theta))])
+    return lambda span: logs.take(block.values[span], axis=1)

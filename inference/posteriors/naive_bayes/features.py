@@ -78,6 +78,10 @@ class Features(ABC, Generic[F]):
         """The same at one value of the parameters."""
 
     @abstractmethod
+    def moved_likelihood(self, block: Block, parameters: Sites, rng: np.random.Generator) -> Scorer:
+        """The same once a posterior draw has been moved to one given that row, in that class."""
+
+    @abstractmethod
     def pseudo_rows(self) -> tuple[Array, Array]:
         """Values and weights, each (copies, class, ...), that have this table's statistics."""
 

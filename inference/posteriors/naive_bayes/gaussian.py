@@ -94,6 +94,24 @@ class GaussianFeatures(Features[GaussianLinear]):
         peak = -np.log(sigma) - LOG_2PI / 2
         return self._scorer(block, mu, sigma, peak, np.full(mu.shape, 0.5), False)
 
+    def moved_likelihood(self, block: Block, parameters: Sites, rng: np.random.Generator) -> Scorer:
+        """A draw is σ² = bₙ / G and μ = mₙ + z σ / √κₙ, for G ~ Gamma(aₙ) and z ~ Normal(0, 1).
+
+        One more row keeps z, adds a Gamma(1/2) to G, and updates mₙ, κₙ and bₙ as usual.
+        """
+        m, kappa, _, b = self._updated
+        z = np.nan_to_num((parameters["mu"] - m) * np.sqrt(kappa / parameters["sigma2"]))
+        G = b / parameters["sigma2"] + rng.gamma(0.5, size=b.shape)
+
+        def score(span: slice) -> Array:
+            x = dense(cut(block.values, span))[:, None]
+            sigma = np.hypot(np.sqrt(b / G), (x - m) * np.sqrt(kappa / (kappa + 1) / (2 * G)))
+            residual = (x - m) * kappa / (kappa + 1) / sigma - z / np.sqrt(kappa + 1)
+            logs = -np.log(sigma) - (LOG_2PI + residual**2) / 2
+            return logs.sum(axis=-1, where=self.prior.informative & ~np.isnan(x)).T
+
+        return score
+
     def _scorer(
         self, block: Block, centre: Array, width: Array, peak: Array, power: Array, heavy: bool
     ) -> Scorer:

@@ -11,12 +11,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import special
 
 from conjugant.core.lazy import sparse
 from conjugant.core.types import Array, Sites
 from conjugant.inference.conjugate.dirichlet import Dirichlet, lump, proportions
 from conjugant.inference.conjugate.family import Update
+from conjugant.inference.distributions.special import log_rising
 from conjugant.inference.distributions.univariate import TINY
 from conjugant.inference.posteriors.naive_bayes.features import Members, Proportions, Scorer
 from conjugant.inference.statistics.classes import Table
@@ -27,8 +27,7 @@ from conjugant.reading.features import Block
 
 #: The label of the cell that stands for all those left out of a subset.
 OTHERS = "(others)"
-#: Rising factorials up to this length are multiplied out.
-SHORT = 6
+#: The most cells in the table of repeated words that all the rows share.
 MOST_SHARED_CELLS = 2**23
 
 
@@ -75,17 +74,18 @@ class MultinomialFeatures(Proportions[Dirichlet]):
 
     def _scorer(self, X: "sparse.csr_array", most: float = np.inf) -> Scorer:
         a, log_a, total = self._by_word
-        # A word that occurs once adds log a. The rest share a table of the (count, word) pairs.
+        # A word that occurs once adds log a. A repeated word adds a rising factorial, which is
+        # worked out once for each distinct pair of a count and a word.
         many = np.flatnonzero((X.data != 1) & (X.data != 0))
         counts, count = _distinct(X.data[many])
         pairs, pair = _distinct(count * len(a) + X.indices[many])
         if len(pairs) * len(total) > most:  # then each run of rows makes a table of its own
             return lambda span: self._scorer(cut(X, span))(slice(0, span.stop - span.start))
-        repeated = log_rising(a[pairs % len(a)], counts[pairs // len(a)])
+        repeated = log_rising(a[pairs % len(a)], counts[pairs // len(a), None])
         cells = np.ones(len(many)), pair, np.searchsorted(many, X.indptr)
         repeats = sparse.csr_array(cells, (X.shape[0], len(pairs)))
         lengths, length = _distinct(X @ np.ones(len(a)))
-        divisor = log_rising(np.tile(total, (len(lengths), 1)), lengths)
+        divisor = log_rising(total, lengths[:, None])
 
         def score(span: slice) -> Array:
             rows: sparse.csr_array = cut(X, span)
@@ -100,6 +100,21 @@ class MultinomialFeatures(Proportions[Dirichlet]):
         logs = np.log(np.maximum(parameters[self.names.site], TINY)).T.copy()
         return lambda span: (cut(block.values, span) @ logs).T
 
+    def moved_likelihood(self, block: Block, parameters: Sites, rng: np.random.Generator) -> Scorer:
+        """θ′ⱼ = (S θⱼ + Gⱼ) / (S + Σ G),  for S ~ Gamma(A) and Gⱼ ~ Gamma(xⱼ)"""
+        S = rng.gamma(self._by_word[2])
+        theta = parameters[self.names.site].T
+
+        def score(span: slice) -> Array:
+            X = sparse.csr_array(cut(block.values, span))
+            G = rng.gamma(X.data)
+            logs = np.log(np.maximum(S * theta[X.indices] + G[:, None], TINY))
+            by_cell = sparse.csr_array((X.data, np.arange(X.nnz), X.indptr), (X.shape[0], X.nnz))
+            total = np.maximum(S + with_cells(X, G).sum(axis=1)[:, None], TINY)
+            return (by_cell @ logs - X.sum(axis=1)[:, None] * np.log(total)).T
+
+        return score
+
     def pseudo_rows(self) -> tuple[Array, Array]:
         """One long document for each class."""
         return self.table.values[None], np.ones((1, len(self.table.values)))
@@ -113,24 +128,10 @@ class MultinomialFeatures(Proportions[Dirichlet]):
         return replace(self, table=table, prior=lump(self.prior, chosen))
 
 
-def log_rising(a: Array, n: Array) -> Array:
-    """log a (a + 1) … (a + n − 1) = log Γ(a + n) / Γ(a), for a (k, classes), sorted n (k,)."""
-    logs, short = np.zeros(a.shape), np.searchsorted(n, SHORT * _whole(n), side="right")
-    for step, first in enumerate(np.searchsorted(n, np.arange(SHORT), side="right")):
-        if first < short:
-            logs[first:short] += np.log(a[first:short] + step)
-    long = n[short:, None].astype(float)
-    logs[short:] = special.gammaln(long) - special.betaln(a[short:], long)
-    return logs
-
-
-def _whole(values: Array) -> bool:
-    return values.dtype.kind != "f" or bool((np.floor(values) == values).all())
-
-
 def _distinct(keys: Array) -> tuple[Array, Array]:
     """``np.unique`` with its inverse, without the sort where they are small whole numbers."""
-    if int(keys.max(initial=0)) > 8 * len(keys) or not _whole(keys):
+    fractional = keys.dtype.kind == "f" and (np.floor(keys) != keys).any()
+    if fractional or int(keys.max(initial=0)) > 8 * len(keys):
         return np.unique(keys, return_inverse=True)
     keys = keys.astype(np.intp, copy=False)
     used = np.bincount(keys) > 0

@@ -3,12 +3,12 @@
 π | data ~ Dirichlet(class_alpha + rows of each class)
 p(c | x, data) ∝ E[π_c] ∏ p(x's block of features | c, data)
 
-The blocks are independent of π and of each other. ``features/`` has a file for each kind.
+The blocks are independent of π and of each other. Each kind of feature has a file beside this.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import or_
 from typing import Literal, cast
 
@@ -30,6 +30,7 @@ from conjugant.inference.posteriors.naive_bayes.bernoulli import BernoulliFeatur
 from conjugant.inference.posteriors.naive_bayes.categorical import CategoricalFeatures
 from conjugant.inference.posteriors.naive_bayes.features import Features, Members, Scorer
 from conjugant.inference.posteriors.naive_bayes.gaussian import GaussianFeatures
+from conjugant.inference.posteriors.naive_bayes.joint import draw_classes, each_draw
 from conjugant.inference.posteriors.naive_bayes.multinomial import MultinomialFeatures
 from conjugant.inference.posteriors.naive_bayes.top_features import telling
 from conjugant.inference.statistics.classes import ClassTables, Table, matched, mismatch
@@ -125,16 +126,24 @@ class NaiveBayesPosterior(Posterior[Independent]):
 
     def predict(self, X: Data) -> Categorical:
         """The class of each row of ``X``. A missing feature is left out, which is exact."""
-        logs = self._predict(X, _log_softmax)
-        return Categorical(logs, levels=self.classes, labels=row_labels(X, len(logs)))
+        rows, blocks = self._aligned(X)
+        logs = self._predict(rows, blocks, _log_softmax)
+        blocks = [replace(b, values=b.values.copy()) for b in blocks]  # X may change later
+        joint = partial(draw_classes, self.pi, self.blocks, blocks, logs) if rows > 1 else None
+        return Categorical(logs, levels=self.classes, labels=row_labels(X, rows), joint=joint)
 
     def predict_proba(self, X: Data) -> Array:
         """The posterior predictive probability of each class, (rows, classes)."""
-        return self._predict(X, _softmax)
+        return self._predict(*self._aligned(X), _softmax)
+
+    def _log_probs(self, X: Data) -> Array:
+        return self._predict(*self._aligned(X), _log_softmax)
 
     def classify(self, X: Data) -> Array:
         """The most probable class of each row."""
-        return level_at(self.classes, self._predict(X, lambda joint: joint.argmax(axis=0), False))
+        rows, blocks = self._aligned(X)
+        best = self._combine(blocks, lambda logs: logs.argmax(axis=0), np.empty(rows, np.intp))
+        return level_at(self.classes, best)
 
     def proba_interval(
         self, X: Data, prob: float = 0.95, *, draws: int = 1000, seed: Seed = 0
@@ -155,13 +164,10 @@ class NaiveBayesPosterior(Posterior[Independent]):
         rows, blocks = self._aligned(X)
         shape = whole(draws, "draws", 1), rows, len(self.classes)
         require_room(np.prod(shape, dtype=float), "The draws", "Pass fewer rows or draws")
-        probs, family = np.empty(shape), self.family
-        for run in spans(0, draws, sum(b.table.values.size for b in self.blocks)):
-            drawn = family.sample(run.stop - run.start, rng)
-            for i, out in enumerate(probs[run]):
-                point = {site: x[i] for site, x in drawn.items()}
-                scorers = [f.likelihood(b, point) for f, b in zip(self.blocks, blocks, strict=True)]
-                _combine(point["pi"], scorers, blocks, _softmax, out)
+        probs = np.empty(shape)
+        for out, theta in zip(probs, each_draw(self.pi, self.blocks, draws, rng), strict=True):
+            scorers = [f.likelihood(b, theta) for f, b in zip(self.blocks, blocks, strict=True)]
+            _bayes_rule(theta["pi"], scorers, blocks, _softmax, out)
         low, high = np.quantile(probs, [tail, 1 - tail], axis=0, overwrite_input=True)
         return low, high
 
@@ -196,14 +202,15 @@ class NaiveBayesPosterior(Posterior[Independent]):
         given = [block for block, table in zip(given, tables, strict=True) if table.width]
         return len(rows.weights), [f.align(b) for f, b in zip(self.blocks, given, strict=True)]
 
-    def _predict(self, X: Data, finish: Callable[[Array], Array], each: bool = True) -> Array:
-        """``finish`` of the log joint: a number for ``each`` class, or else one position."""
-        rows, blocks = self._aligned(X)
-        if each:
-            require_room(rows * len(self.classes), "The class probabilities", "Predict fewer rows")
+    def _predict(self, rows: int, blocks: list[Block], finish: Callable[[Array], Array]) -> Array:
+        """A number for each row and class."""
+        require_room(rows * len(self.classes), "The class probabilities", "Predict fewer rows")
+        return self._combine(blocks, finish, np.empty((rows, len(self.classes))))
+
+    def _combine(self, blocks: list[Block], finish: Callable[[Array], Array], out: Array) -> Array:
+        """Fill ``out`` with ``finish`` of log p(class, x | data)."""
         scorers = [f.predictive(b) for f, b in zip(self.blocks, blocks, strict=True)]
-        out = np.empty((rows, len(self.classes))) if each else np.empty(rows, np.intp)
-        return _combine(proportions(self.pi.alpha), scorers, blocks, finish, out)
+        return _bayes_rule(proportions(self.pi.alpha), scorers, blocks, finish, out)
 
 
 def feature_axes(blocks: Sequence[Features], classes: Levels) -> Axes:
@@ -214,7 +221,7 @@ def feature_axes(blocks: Sequence[Features], classes: Levels) -> Axes:
     }
 
 
-def _combine(
+def _bayes_rule(
     pi: Array,
     scorers: Sequence[Scorer],
     blocks: Sequence[Block],

@@ -6,7 +6,7 @@ p(data | graph) = ∏ᵥ ∏ᵤ B(α + counts_v[u]) / B(α)
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import or_
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Literal, Self, cast
@@ -25,6 +25,7 @@ from conjugant.inference.distributions.discrete import Categorical
 from conjugant.inference.distributions.univariate import quietly
 from conjugant.inference.labelling import Axes
 from conjugant.inference.posterior import Posterior
+from conjugant.inference.posteriors.network.joint import draw_states
 from conjugant.inference.posteriors.network.queries import Query
 from conjugant.inference.statistics.counts import Counts
 from conjugant.inference.statistics.crosstabs import crosstabs
@@ -162,12 +163,15 @@ class BayesianNetworkPosterior(Posterior[Independent]):
         estimate
             ``"map"`` or ``"mle"`` plugs in those tables instead.
         """
-        query = self._query(node, given)
+        query, joint = self._query(node, given), None
         if estimate == "mean":
             logs = query.log_probs(self._log_means)
+            if len(logs) > 1:
+                joint = partial(draw_states, query, dict(self.alpha), self._log_means)
         else:
             logs = replace(query, prune=False).log_probs(self._logs(estimate))
-        return Categorical(logs[0] if query.cases is None else logs, levels=self.states[node])
+        logs = logs[0] if query.cases is None else logs
+        return Categorical(logs, levels=self.states[node], joint=joint)
 
     def query(
         self,
@@ -251,7 +255,7 @@ class BayesianNetworkPosterior(Posterior[Independent]):
 
     def _query(self, node: Hashable, given: Data) -> Query:
         self._require_states()
-        return Query.read(self.model.parents, self.states, node, given)
+        return Query.read(self.model.parents, dict(self.states), node, given)
 
     def _index(self, node: Hashable) -> "pd.Index":
         return pd.Index(self.states[node], name=node, tupleize_cols=False)

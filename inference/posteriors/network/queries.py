@@ -77,10 +77,13 @@ class Query:
                 f"given has the columns {listing(frame.columns)}, and none is another node of the "
                 f"network: name them as in {listing(list(graph))}."
             )
-        codes = {
-            v: read_states(frames.column_of(frame, v), f"given[{v!r}]", states[v], "states").values
+        read = {
+            v: read_states(frames.column_of(frame, v), f"given[{v!r}]", states[v], "states")
             for v in columns
         }
+        codes = {
+            v: column.values.copy() for v, column in read.items()
+        }  # the frame may change later
         return cls(graph, states, node, codes, len(frame))
 
     @cached_property
@@ -133,13 +136,9 @@ class Query:
                 table = table[index]
             else:
                 table = table[..., None]
-            if v in self.given and v not in self.fixed:  # known in some cases only
-                codes = self.given[v][batch]
-                allowed = (codes < 0) | (codes == np.arange(len(self.states[v]))[:, None])
-                table = table + np.log(allowed)
             return table
 
-        answer = self._solve(factor, 1 if self.cases is None else self.cases, 1)
+        answer = self.solve(factor, 1 if self.cases is None else self.cases)
         if np.isnan(answer).any():
             raise self._impossible(int(np.argmax(np.isnan(answer[:, 0]))))
         return answer
@@ -161,25 +160,39 @@ class Query:
                 else logs - total[..., None, :]
             )
 
-        return np.exp(self._solve(factor, n, max(alpha.size for alpha in rows.values())))
+        return np.exp(self.solve(factor, n, max(alpha.size for alpha in rows.values())))
 
     @quietly
-    def _solve(self, factor: Callable[[Hashable, slice], Array], n: int, cells: int) -> Array:
+    def solve(self, factor: Callable[[Hashable, slice], Array], n: int, cells: int = 1) -> Array:
+        """The logs (n, states) of the answers to ``n`` cases or draws.
+
+        ``factor(v, batch)`` is the log of v's table over its scope, with a last axis for the
+        ``batch``. It may use ``cells`` cells for each member of the batch.
+        """
+
+        def restricted(v: Hashable, batch: slice) -> Array:
+            if v not in self.given or v in self.fixed:
+                return factor(v, batch)
+            codes = self.given[v][batch]  # known in some cases only
+            allowed = (codes < 0) | (codes == np.arange(len(self.states[v]))[:, None])
+            return factor(v, batch) + np.log(allowed)
+
         number = {v: i for i, v in enumerate(self.graph)}
         scopes = [[number[u] for u in scope] for scope in self.scopes.values()]
         sizes = tuple(len(self.states[v]) for v in self.graph)
-        order = elimination.plan(tuple(tuple(sorted(s)) for s in scopes), sizes, number[self.node])
+        plan = elimination.plan(tuple(tuple(sorted(s)) for s in scopes), sizes, number[self.node])
         what = f"A step in the elimination for {self.node!r}"
-        require_room(order.cells, what, "Give the states of more nodes, or use a sparser graph")
-        turns = [(*sorted(range(len(s)), key=s.__getitem__), len(s)) for s in scopes]
+        require_room(plan.cells, what, "Give the states of more nodes, or use a sparser graph")
+        orders = [(*np.argsort(scope), len(scope)) for scope in scopes]  # a plan's axes are sorted
         answer = np.empty((n, sizes[number[self.node]]))
-        width = max(BATCH_CELLS // max(order.cells, cells, len(scopes)), 1)
+        width = max(BATCH_CELLS // max(plan.cells, cells, len(scopes)), 1)
         for start in range(0, n, width):
             batch = slice(start, min(start + width, n))
             factors = [
-                factor(v, batch).transpose(t) for v, t in zip(self.scopes, turns, strict=True)
+                restricted(v, batch).transpose(axes)
+                for v, axes in zip(self.scopes, orders, strict=True)
             ]
-            joint = elimination.eliminate(factors, order)
+            joint = elimination.eliminate(factors, plan)
             answer[batch] = (joint - elimination.log_sum(joint, (0,))).T
         return answer
 
