@@ -15,6 +15,7 @@ from .inference.posterior import Posterior as Posterior
 from .inference.programs.independent import independent_batches as independent_batches
 from .inference.saving.files import load as load
 from .inference.selection.orders import select_order as select_order
+from .inference.selection.variables import select_variables as select_variables
 from .inference.stream import stream as stream
 from .models.autoregression import AutoRegression as AutoRegression
 from .models.coin import Coin as Coin

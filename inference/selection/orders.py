@@ -1,10 +1,7 @@
 """The posterior probability of each order of an autoregression.
 
-Every order is fitted to the same n values, those that have all ``max_order`` lags, under
-Zellner's g-prior. With k columns beside the intercept, and a share 1 − R² of the variance left,
-
-    log p(y | order) = constant + (n − 1 − k)/2 · log(1 + g) − (n − 1)/2 · log(1 + g (1 − R²))
-
+Every order is fitted to the same n values, those that have all ``max_order`` lags, under the
+g-prior. Its evidence then follows from its number of columns and its R², as ``evidence.py`` shows.
 With the lags as its last columns, one triangular factor holds the residual of every order.
 """
 
@@ -20,19 +17,19 @@ from conjugant.core.lazy import pd
 from conjugant.core.types import Array, Data, Seed
 from conjugant.inference.conjugate.rank import undetermined
 from conjugant.inference.exact import exact
-from conjugant.inference.posteriors.autoregression.forecast import AveragedForecast
+from conjugant.inference.posteriors.autoregression.forecast import Forecast
 from conjugant.inference.posteriors.autoregression.posterior import (
     NOISELESS,
     AutoRegressionPosterior,
 )
+from conjugant.inference.selection.evidence import Evidence
+from conjugant.inference.selection.forecasts import averaged
 from conjugant.inference.statistics.stretch import Reading, of_columns
 from conjugant.models.autoregression import AutoRegression
 from conjugant.models.scaled_priors import GPrior
 
 #: Orders less probable than this are left out of a forecast.
 NEGLIGIBLE = 1e-9
-#: The fewest paths that an order in a forecast gets.
-LEAST_DRAWS = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,14 +43,11 @@ class OrderSelection:
     orders, log_bayes_factors
         Each order, and its log evidence less the greatest. An order whose lags are collinear
         has -inf.
-    g
-        That of the g-prior.
     """
 
     largest: AutoRegressionPosterior
     orders: Array
     log_bayes_factors: Array
-    g: float
 
     @property
     def best(self) -> int:
@@ -88,7 +82,7 @@ class OrderSelection:
         if order not in self.orders:
             raise refuse("order", (), order, f"be from {self.orders[0]} to {self.orders[-1]}")
         stats = self.largest.stats
-        model = replace(self.largest.model, order=order, prior=GPrior(self.g))
+        model = replace(self.largest.model, order=order)
         columns = np.r_[:order, self.orders[-1] : len(stats.moments.mean)]
         ends = stats.best.head.first(order), stats.best.tail.last(order)
         reading = Reading(stats.clock, of_columns(stats.moments, columns), *ends)
@@ -97,20 +91,15 @@ class OrderSelection:
 
     def forecast(
         self, steps: int | None = None, exog: Data = None, *, draws: int = 10_000, seed: Seed = 0
-    ) -> AveragedForecast:
+    ) -> Forecast:
         """The forecasts of the orders, averaged by their probabilities.
 
         The arguments are those of a posterior's ``forecast``. The first step is exact.
         """
-        kept, draws = self._shares > NEGLIGIBLE, whole(draws, "draws", 2)
-        shares, rng = self._shares[kept] / self._shares[kept].sum(), np.random.default_rng(seed)
-        parts = tuple(
-            self.posterior(order).forecast(
-                steps, exog, draws=max(round(share * draws), LEAST_DRAWS), seed=rng
-            )
-            for order, share in zip(self.orders[kept], shares, strict=True)
-        )
-        return AveragedForecast(parts, shares, labels=parts[0].labels)
+        kept = self._shares > NEGLIGIBLE
+        posteriors = map(self.posterior, self.orders[kept])
+        parts = [post.forecast(steps, exog, draws=draws, seed=seed) for post in posteriors]
+        return averaged(parts, self._shares[kept] / self._shares[kept].sum())
 
 
 def select_order(
@@ -135,9 +124,7 @@ def select_order(
     intercept, trend, period
         The terms that every order has. With none of them, the orders start at 1.
     g
-        That of :class:`GPrior`. By default it is n, or the explained sum of squares divided by
-        the residual variance if that is greater. A smaller g would add more than one residual's
-        worth to the noise, and hide the later lags of a smooth series.
+        That of :class:`GPrior`. By default it is integrated out, and a number fixes it.
 
     Examples
     --------
@@ -146,7 +133,8 @@ def select_order(
     9
     """
     max_order = whole(max_order, "max_order", 1)
-    model = AutoRegression(max_order, intercept, trend=trend, period=period)
+    prior = GPrior(g)
+    model = AutoRegression(max_order, intercept, trend=trend, period=period, prior=prior)
     largest = exact(model, series, exog, **options)
     n, m = largest.n, len(largest.moments.mean) - 1
     if n <= m + intercept + 1:
@@ -167,13 +155,9 @@ def select_order(
     left = np.cumsum((target[::-1] / np.abs(target).max()) ** 2)[::-1]
     k = m - max_order + orders[:usable]
     unexplained = np.maximum(left[k] / left[0], (NOISELESS / 10) ** 2)
-    rows = n - intercept
-    if g is None:
-        g = max(n, (1 / unexplained[-1] - 1) * (rows - k[-1]))
-    g = float(GPrior(g).g or 0)
     evidence = np.full(len(orders), -np.inf)
-    evidence[:usable] = -k / 2 * np.log1p(g) - rows / 2 * np.log1p(g * unexplained)
-    return OrderSelection(largest, orders, evidence - evidence.max(), g)
+    evidence[:usable] = Evidence(prior, n, n - intercept).log_bayes_factor(k, unexplained)
+    return OrderSelection(largest, orders, evidence - evidence.max())
 
 
 def _determined(T: Array, sizes: Array) -> int:

@@ -29,12 +29,12 @@ def triangle(*blocks: Array) -> Array:
     batch = np.broadcast_shapes(*(block.shape[:-2] for block in blocks))
     stacked = np.concatenate([np.broadcast_to(b, batch + b.shape[-2:]) for b in blocks], axis=-2)
     if m <= 2 and math.prod(batch) > MANY:
-        return _by_rotations(stacked)
+        return by_rotations(stacked)
     return np.asarray(np.linalg.qr(stacked, mode="r"))
 
 
-def _by_rotations(stacked: Array) -> Array:
-    """The same for many tiny blocks, by Givens rotations of them all at once."""
+def by_rotations(stacked: Array) -> Array:
+    """The same for many tiny blocks, by Givens rotations of them all. It may overwrite them."""
     rows = np.ascontiguousarray(np.moveaxis(stacked, (-2, -1), (0, 1)))
     m = rows.shape[1]
     for j in range(m):

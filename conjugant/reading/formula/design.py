@@ -1,7 +1,7 @@
 """A frame and a formula, as a design matrix."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -51,13 +51,8 @@ def read_formula(
     frame = frames.as_frame(data, "The frame")
     if frame is None:
         raise refuse("The data", (), type(data).__name__, "be one frame, as there is a formula")
-    present, left = _names(frame), parse(formula, intercept, ()).response
-    aside = (*left.columns, weights) if isinstance(weights, str) else left.columns
-    if like is not None:
-        dot = like.dot(left, intercept)
-    else:
-        dot = tuple(name for name in present if name not in aside and "." in formula)
-    right = parse(formula, intercept, dot, aside).inputs
+    present = _names(frame)
+    left, right, dot = _sides(formula, intercept, present, weights, like)
     response = response and all(name in present for name in left.columns)
     (X, *y), weights, encoding = read_sides(
         [right], frame, left if response else None, weights=weights, missing=missing, like=like
@@ -68,6 +63,26 @@ def read_formula(
     outputs = dense(y[0].values)[:, 0] if y else None
     encoding = replace(encoding, available=dot, terms=X.terms)
     return Matrices(X.values, outputs, weights, X.names, encoding)
+
+
+def _sides(
+    formula: str, intercept: bool, present: Iterable[str], weights: Data, like: Encoding | None
+) -> tuple[Side, Side, tuple[str, ...]]:
+    """The response, the inputs, and which of the ``present`` columns a ``.`` stands for."""
+    left = parse(formula, intercept, ()).response
+    aside = (*left.columns, weights) if isinstance(weights, str) else left.columns
+    if like is not None:
+        dot = like.dot(left, intercept)
+    else:
+        dot = tuple(name for name in present if name not in aside and "." in formula)
+    return left, parse(formula, intercept, dot, aside).inputs, dot
+
+
+def written_terms(formula: str, frame: nw.DataFrame, weights: Data = None) -> list[list[str]]:
+    """The names of the factors of each term of the inputs. No row is read."""
+    right = _sides(formula, True, _names(frame), weights, None)[1]
+    keys = ([f.expr for f in term.factors if f.expr in right.factors] for term in right.terms)
+    return [[right.factors[key].name for key in term] for term in keys if term]
 
 
 def read_sides(

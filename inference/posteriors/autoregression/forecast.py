@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from scipy import special
@@ -14,6 +15,13 @@ from conjugant.inference.posteriors.design import Weights
 
 #: Explosive paths stop growing here, so that their squares are still finite.
 HUGE = 1e150
+
+
+class Simulator(Protocol):
+    """What gives the steps of a forecast that are not exact. :class:`Recursion` is one."""
+
+    def paths(self, n: int, rng: np.random.Generator) -> Array: ...
+    def given_parameters(self, n: int, rng: np.random.Generator) -> tuple[Array, Array]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +76,26 @@ class Recursion:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BaseForecast(Distribution):
-    """A distribution for each of the next times, which are its ``labels``."""
+class Forecast(Distribution):
+    """Exact while every lag is an observed value; beyond, simulated from exact draws.
 
+    Attributes
+    ----------
+    exact
+        The Student-t distribution of the first steps. There may be none.
+    moments
+        For each step, the order from which its moments do not exist.
+    draws, seed
+        The paths that stand in for the later steps.
+    labels
+        The times of the steps.
+    """
+
+    exact: Distribution
+    recursion: Simulator
+    moments: Array
+    draws: int
+    seed: int
     labels: "pd.Index" = field(kw_only=True)
 
     @property
@@ -86,27 +111,6 @@ class BaseForecast(Distribution):
     def _summary_of(self, positions: Array) -> "pd.DataFrame":
         """Each step needs the paths through those before it."""
         return self.summary().iloc[positions]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Forecast(BaseForecast):
-    """Exact while every lag is an observed value; beyond, simulated from exact draws.
-
-    Attributes
-    ----------
-    exact
-        The Student-t distribution of the first steps. There may be none.
-    moments
-        For each step, the order from which its moments do not exist.
-    draws, seed
-        The paths that stand in for the later steps.
-    """
-
-    exact: Distribution
-    recursion: Recursion
-    moments: Array
-    draws: int
-    seed: int
 
     @cached_property
     def _known(self) -> int:
@@ -171,46 +175,3 @@ class Forecast(BaseForecast):
 
     def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
         return self.recursion.paths(size[0], rng)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class AveragedForecast(BaseForecast):
-    """A mixture of forecasts of the same times, with ``probabilities`` that sum to 1."""
-
-    parts: tuple[Forecast, ...]
-    probabilities: Array
-
-    def _average(self, values: list[Array]) -> Array:
-        return np.einsum("k,k...->...", self.probabilities, values)
-
-    def _mean(self) -> Array:
-        return self._average([part.mean() for part in self.parts])
-
-    def _sd(self) -> Array:
-        mean = self._mean()
-        return np.sqrt(self._average([p.sd() ** 2 + (p.mean() - mean) ** 2 for p in self.parts]))
-
-    def _quantile(self, q: Array) -> Array:
-        """By bisection, between the least and the greatest of the parts' own quantiles."""
-        each = np.array([part.quantile(q[..., 0]) for part in self.parts])
-        low, high = each.min(axis=0), each.max(axis=0)
-        for _ in range(48 if len(self.parts) > 1 else 0):
-            middle = low / 2 + high / 2
-            short = self._cdf(middle) < q
-            low, high = np.where(short, middle, low), np.where(short, high, middle)
-        return high
-
-    def _cdf(self, x: Array) -> Array:
-        return self._average([part.cdf(x) for part in self.parts])
-
-    def _sf(self, x: Array) -> Array:
-        return self._average([part.sf(x) for part in self.parts])
-
-    def _log_prob(self, x: Array) -> Array:
-        each = np.stack([part.log_prob(x) for part in self.parts], axis=-1)
-        return special.logsumexp(each + np.log(self.probabilities), axis=-1)
-
-    def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
-        counts = rng.multinomial(size[0], self.probabilities)
-        paths = [part.sample(n, rng) for part, n in zip(self.parts, counts, strict=True)]
-        return rng.permutation(np.concatenate(paths))

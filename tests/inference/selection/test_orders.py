@@ -1,17 +1,20 @@
 import numpy as np
 import pytest
 from scipy import special
+from scipy.signal import lfilter
 
 import conjugant as cj
 
 SUNSPOTS = cj.datasets.sunspots()
 
 
-@pytest.mark.parametrize("terms", [{}, {"trend": True, "period": 3}, {"intercept": False}])
-def test_probabilities_are_those_of_separate_fits_to_the_common_sample(terms):
+@pytest.mark.parametrize(
+    ("g", "terms"), [(None, {}), (40, {"trend": True, "period": 3}), (None, {"intercept": False})]
+)
+def test_probabilities_are_those_of_separate_fits_to_the_common_sample(g, terms):
     y = SUNSPOTS.to_numpy()[:60]
-    chosen, common = cj.select_order(y, 5, g=40, **terms), np.arange(60) >= 5
-    models = [cj.AutoRegression(k, prior=cj.GPrior(40), **terms) for k in chosen.orders]
+    chosen, common = cj.select_order(y, 5, g=g, **terms), np.arange(60) >= 5
+    models = [cj.AutoRegression(k, prior=cj.GPrior(g), **terms) for k in chosen.orders]
     fits = [cj.exact(model, y, weights=common) for model in models]
     expected = special.softmax([fit.log_evidence() for fit in fits])
     np.testing.assert_allclose(chosen.probabilities, expected, rtol=1e-8)
@@ -23,6 +26,24 @@ def test_probabilities_are_those_of_separate_fits_to_the_common_sample(terms):
     paths = forecast.sample(40_000, seed=0)
     np.testing.assert_allclose((paths < low).mean(axis=0), 0.05, atol=0.01)
     np.testing.assert_allclose(paths.std(axis=0), forecast.sd(), rtol=0.03)
+
+
+def test_a_smooth_series_keeps_its_later_lags_and_its_noise(rng):
+    y = lfilter([1], [1, -1.4, 0.4], rng.normal(0.5, size=250))
+    chosen = cj.select_order(y, 6)
+    assert chosen.best == 2
+    least_squares = cj.exact(cj.AutoRegression(2), y).forecast()
+    assert chosen.forecast().sd() == pytest.approx(least_squares.sd(), rel=0.03)
+
+
+def test_a_series_that_ends_in_a_gap_is_forecast_past_it(rng):
+    y = np.append(lfilter([1], [1, -0.25], rng.normal(size=80)), np.nan)
+    chosen = cj.select_order(y, 2, missing="drop")
+    each = [chosen.posterior(order).forecast(2) for order in chosen.orders]
+    low = chosen.forecast(2).quantile(0.1)
+    np.testing.assert_allclose(
+        chosen.probabilities @ np.array([f.cdf(low) for f in each]), 0.1, atol=0.015
+    )
 
 
 def test_units_do_not_matter():
