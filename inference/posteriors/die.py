@@ -99,7 +99,7 @@ class DiePosterior(GroupedPosterior[Dirichlet]):
         >>> import conjugant as cj
         >>> poll = cj.exact(cj.Die(), ["Ada", "Bo", "neither"], weights=[480, 440, 80])
         >>> poll.difference("Ada", "Bo")
-        <Ada − Bo: mean 0.03988, sd 0.03025, 95% interval -0.01946 to 0.09911>
+        <Ada − Bo: mean 0.03988, sd 0.03023, 95% interval -0.01943 to 0.09905>
         """
         return self._of_faces(group, baseline, Lead.of, f"{group} − {baseline}")
 
