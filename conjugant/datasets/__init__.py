@@ -65,7 +65,7 @@ def sunspots() -> pd.Series:
 def devils_dictionary() -> list[str]:
     """The sentences of Ambrose Bierce's *The Devil's Dictionary* (1911), as lower-case words.
 
-    From Debian's dict-devil, without headwords, punctuation or the sentences that hold racial
-    slurs. Public domain. It is a satire of its time, and some of the rest may still offend.
+    From Debian's dict-devil, without headwords, punctuation or the sentences that mock a people or
+    a faith. Public domain. It is a satire of its time, and the rest, on women for one, may offend.
     """
     return files(__name__).joinpath("devils_dictionary.txt").read_text("utf-8").splitlines()
