@@ -170,7 +170,7 @@ def test_followers_have_beta_marginals():
 def test_a_large_table_is_refused_with_its_size_but_can_be_plotted():
     post = cj.exact(cj.NGram(2), TEXT)
     for view in (post.mean, post.summary, post.mle, post.to_arviz, lambda: cj.NGram(2)(TEXT)):
-        with pytest.raises(cj.DataError, match="106,936,281 cells, and the limit is 16,777,216"):
+        with pytest.raises(cj.DataError, match="92,640,625 cells, and the limit is 16,777,216"):
             view()
     assert np.isfinite([post.log_evidence(), post.score(HELD_OUT)]).all()
     assert post.plot("theta[of, the]").axes[0].get_xlabel() == "theta[of, the]"
