@@ -12,12 +12,15 @@ from conjugant.core.errors import DataError
 from conjugant.core.limits import MOST_KEPT_ROWS, require_room
 from conjugant.core.signatures import refuses_shared_keywords
 from conjugant.core.types import Data, Seed, Sites
+from conjugant.inference.checking.draws import read_draws
 from conjugant.inference.checking.pseudo_rows import Surrogate, on_raw_rows, surrogate
 from conjugant.inference.checking.report import Report
 from conjugant.inference.checking.verdict import Judgement, judge
+from conjugant.inference.checking.weights import resample
 from conjugant.inference.conjugate.family import Family
 from conjugant.inference.exact import as_model
-from conjugant.inference.posterior import Posterior, posterior_of, read_sites
+from conjugant.inference.labelling import Labelled
+from conjugant.inference.posterior import Posterior, posterior_of
 from conjugant.models.base import Model, Program
 
 
@@ -98,7 +101,7 @@ def _surrogate(posterior: Posterior, most: int, seed: int, rows: object = None) 
     return Surrogate(posterior.model.program(rows), posterior._labelled)
 
 
-def _rate(false_alarm: float) -> float:
+def read_rate(false_alarm: float) -> float:
     if not 0 < false_alarm < 1:
         raise refuse("false_alarm", (), false_alarm, "lie strictly between 0 and 1")
     return false_alarm
@@ -169,7 +172,7 @@ def check(
     >>> cj.check(cj.Coin(), [1, 0, 0, 1, 1]).verdict
     'agree'
     """
-    rng, rate = np.random.default_rng(seed), _rate(false_alarm)
+    rng, rate = np.random.default_rng(seed), read_rate(false_alarm)
     run = _Run.of(model, data, options, max_parameters, rng)
     sizes = run.sizes(chains, warmup, draws)
     from conjugant.inference.checking.bayes_rule import bayes_rule
@@ -198,7 +201,9 @@ def check(
     )
 
 
-def agreement(posterior: Posterior, draws: Any, *, false_alarm: float = 0.001) -> Report:
+def agreement(
+    posterior: Posterior, draws: Data, *, log_weights: Data = None, false_alarm: float = 0.001
+) -> Report:
     """Test any sampler's draws against an exact posterior.
 
     Parameters
@@ -206,8 +211,11 @@ def agreement(posterior: Posterior, draws: Any, *, false_alarm: float = 0.001) -
     posterior
         From :func:`exact`.
     draws
-        An ArviZ DataTree, or a dict of arrays (chain, draw, ...) by site. Divergences are read
-        from the tree's ``sample_stats``, or from the dict's entry ``"diverging"``.
+        An ArviZ DataTree, or a dict of arrays (chain, draw, ...) by site. The dict's entries
+        ``"diverging"`` and ``"weights"`` or ``"log_weights"`` are used too, as are those of the
+        tree's ``sample_stats``.
+    log_weights
+        For importance sampling or SMC, the log weight (chain, draw) of each draw, up to a constant.
     false_alarm
         Bounds the chance that right draws get the verdict "disagree".
 
@@ -215,28 +223,44 @@ def agreement(posterior: Posterior, draws: Any, *, false_alarm: float = 0.001) -
     --------
     >>> import conjugant as cj, numpy as np
     >>> post = cj.exact(cj.Coin(), 2, trials=10)
-    >>> cj.agreement(post, {"theta": np.random.default_rng(0).beta(4, 9, (4, 1000))}).verdict
+    >>> theta = np.random.default_rng(0).uniform(size=(4, 1000))
+    >>> cj.agreement(post, {"theta": theta}).verdict
     'disagree'
+    >>> log_weights = 2 * np.log(theta) + 8 * np.log1p(-theta)
+    >>> cj.agreement(post, {"theta": theta}, log_weights=log_weights).verdict
+    'agree'
     """
-    if not isinstance(posterior, Posterior):
-        raise refuse("posterior", (), type(posterior).__name__, "be a posterior from cj.exact")
+    require_posterior(posterior)
     posterior.require_density()
-    given = draws if hasattr(draws, "posterior") else None
-    if given is not None and (subset := given.posterior.attrs.get("conjugant_subset")):
+    attrs = getattr(getattr(draws, "posterior", None), "attrs", {})
+    if subset := attrs.get("conjugant_subset"):
         _, target, coverage = _surrogate(posterior, *json.loads(subset))
     else:
         target, coverage = posterior._labelled, ""
-    if given is not None:
-        diverging = getattr(getattr(draws, "sample_stats", None), "diverging", False)
-        draws = target.arrays(given.posterior)
-    elif hasattr(draws, "data_vars"):
-        draws, diverging = target.arrays(draws), False
-    else:
-        diverging = draws.get("diverging", False) if hasattr(draws, "get") else False
-    values = read_sites(draws, target.shapes, "draws", "chain, draw")
-    judgement = judge(target, values, int(np.sum(np.asarray(diverging))), _rate(false_alarm))
+    return report_on(posterior, target, coverage, draws, log_weights, false_alarm)
+
+
+def require_posterior(posterior: object) -> None:
+    if not isinstance(posterior, Posterior):
+        raise refuse("posterior", (), type(posterior).__name__, "be a posterior from cj.exact")
+
+
+def report_on(
+    posterior: Posterior | None,
+    target: Labelled,
+    coverage: str,
+    draws: Data,
+    log_weights: Data,
+    false_alarm: float,
+) -> Report:
+    """The verdict on another sampler's draws of ``target``."""
+    values, divergences, weights = read_draws(target, draws, log_weights)
+    judgement = judge(target, values, divergences, read_rate(false_alarm), weights)
+    if weights is not None:  # tables and plots take no weights
+        chosen = np.unravel_index(resample(weights.ravel()).reshape(weights.shape), weights.shape)
+        values = {site: x[chosen] for site, x in values.items()}
 
     def tree() -> Any:
-        return target.tree(values) if given is None else given
+        return draws if hasattr(draws, "posterior") and weights is None else target.tree(values)
 
     return Report(*judgement, posterior, target, values, coverage, None, tree)

@@ -33,9 +33,10 @@ class Report:
     effective_draws
         The fewest that any parameter has.
     posterior
-        The exact posterior.
+        The exact posterior. None for a target of ``cj.testing`` that is no model's.
     target, draws, coverage
         The part of it that was compared, its draws (chain, draw, ...), and that part in words.
+        Weighted draws are resampled here, for the tables and plots. The verdict used the weights.
     bayes_rule
         The test of the program against the closed form. None for another sampler's draws.
     """
@@ -45,7 +46,7 @@ class Report:
     p_value: float
     detectable_shift: float
     effective_draws: float
-    posterior: Posterior
+    posterior: Posterior | None
     target: Labelled
     draws: Sites
     coverage: str
@@ -98,4 +99,5 @@ class Report:
         """Write the verdict, the table and the plots as one self-contained page."""
         from conjugant.inference.plots.markup import Section, write_page
 
-        write_page(path, [Section(type(self.posterior.model).__name__, self)])
+        title = "Target" if self.posterior is None else type(self.posterior.model).__name__
+        write_page(path, [Section(title, self)])

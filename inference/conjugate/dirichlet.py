@@ -19,7 +19,7 @@ from conjugant.core.types import Array, Numbers, Sites
 from conjugant.inference.conjugate.family import Elementwise, Family, Update, total
 from conjugant.inference.distributions.continuous import Beta, dirichlet_mode
 from conjugant.inference.distributions.special import log_rising
-from conjugant.inference.distributions.univariate import TINY, Distribution, quietly
+from conjugant.inference.distributions.univariate import TINY, Distribution, generator_of, quietly
 
 #: Past this total of α, the terms of a log density cancel, and it is taken as a product of Betas.
 LARGE = 1e5
@@ -97,7 +97,13 @@ class Dirichlet(Family):
     def scores(self, draws: Sites) -> Sites:
         """Break the stick: θₖ / (θₖ + … + θ_K) ~ Beta(αₖ, αₖ₊₁ + … + α_K), independently."""
         theta = draws[self.site]
-        share = theta / np.maximum(_remaining(theta), TINY)
+        if (lost := theta <= TINY).any():
+            # These have underflowed. So close to 0, θₖ / TINY is a uniform draw to the power 1/αₖ.
+            below = np.log(TINY) - generator_of(theta).exponential(1 / self.alpha, theta.shape)
+            logs = np.where(lost, below, np.log(np.maximum(theta, TINY)))
+            share = np.exp(logs - np.logaddexp.accumulate(logs[..., ::-1], axis=-1)[..., ::-1])
+        else:
+            share = theta / _remaining(theta)
         z = np.full(theta.shape, np.nan)
         z[..., :-1] = self._pieces().scores(share[..., :-1])
         return {self.site: z}

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -32,7 +33,16 @@ from conjugant.reading.frames import require_aligned
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["EPSILON", "TINY", "Distribution", "EntryOf", "quietly"]
+__all__ = ["EPSILON", "TINY", "Distribution", "EntryOf", "generator_of", "quietly"]
+
+#: Draws within this many steps of the floats from an upper bound are taken to have rounded to it.
+BRINK = 16
+
+
+def generator_of(draws: Array) -> np.random.Generator:
+    """Random numbers that are the same for the same draws, and unrelated for any others."""
+    return np.random.default_rng(zlib.crc32(draws.tobytes()))
+
 
 #: Up to this many entries, a repr takes its numbers from a summary of them all.
 MOST_SUMMARISED = 1000
@@ -190,11 +200,11 @@ class Distribution(ABC):
     def scores(self, x: Array) -> Array:
         """Φ⁻¹(F(x)) for draws (n, *shape): standard normal if they have this distribution."""
         low, high = self.support
-        inner = np.clip(x, low + TINY, high * (1 - EPSILON))
+        inner = np.clip(x, low + TINY, high * (1 - BRINK * EPSILON / 2))
         below = self._cdf(inner)
         above = 1 - below if below.max(initial=0) < 1 - 1e-9 else self._sf(inner)
         if np.any(inner != x):  # a draw rounded to the boundary stands for all the mass there
-            within = np.random.default_rng(0).uniform(size=x.shape)
+            within = generator_of(x).uniform(size=x.shape)
             below, above = (
                 np.where(x < inner, below * within, np.where(x > inner, 1 - above * within, below)),
                 np.where(x > inner, above * within, np.where(x < inner, 1 - below * within, above)),

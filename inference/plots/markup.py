@@ -67,7 +67,7 @@ def write_page(path: str | os.PathLike[str], sections: Sequence[Section]) -> Non
         | {
             "table": report_table(section.report, PAGE_ROWS),
             "comparison": picture(section.report.plot()),
-            "posterior": picture(section.report.posterior.plot()),
+            "posterior": section.report.posterior and picture(section.report.posterior.plot()),
         }
         for section in sections
     ]
