@@ -12,7 +12,8 @@ and each t costs O(p).
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -25,7 +26,8 @@ from conjugant.inference.distributions.triangular import invert_upper, log_det
 from conjugant.inference.distributions.univariate import EPSILON, TINY, Distribution, quietly
 
 
-class Spectrum(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Spectrum:
     """Rows [X y] in the coordinates v. With an intercept, v₀ is the line's height at the mean row.
 
     Attributes
@@ -101,21 +103,40 @@ class Spectrum(NamedTuple):
 
     def growth(self, t: Array) -> Array:
         """t sⱼ², of shape (nodes, p): how far the data outweigh the prior. It is 0 for v₀."""
-        return t[:, None] * (self.shrunk * self.s**2)
+        return t[:, None] * self._squares[0]
 
-    def squares(self, growth: Array) -> Array:
-        return self.residual + (1 / (1 + growth)) @ (self.shrunk * self.c**2)
+    @cached_property
+    def _squares(self) -> tuple[Array, Array]:
+        return self.shrunk * self.s**2, self.shrunk * self.c**2
 
-    def log_evidence(self, noise: Noise, t: Array) -> Array:
-        """log p(y | t), for t (nodes,). The flat prior on an intercept brings a factor 1/s₀."""
-        growth, flat = self.growth(t), 0.0 if self.shrunk[0] else np.log(abs(self.s[0]))
-        of_noise = update_noise(noise, self.rows, self.squares(growth))[1]
-        return of_noise - np.log1p(growth).sum(axis=1) / 2 - flat
+    def shrunk_away(self, growth: Array) -> Array:
+        """Σ cⱼ² / (1 + t sⱼ²): what the prior adds to the residual sum of squares."""
+        return (1 / (1 + growth)) @ self._squares[1]
+
+    def log_constant(self, noise: Noise) -> float:
+        """The part of log p(y | t) that is free of t. A flat prior on an intercept brings 1/s₀."""
+        squares = self.residual or float(isinstance(noise, InverseGamma))
+        flat = 0.0 if self.shrunk[0] else np.log(abs(self.s[0]))
+        return float(update_noise(noise, self.rows, squares)[1] - flat)
+
+    def log_kernel(self, noise: Noise, t: Array) -> Array:
+        """The rest of it, for t (nodes,). Kept apart, it has all its digits for any number of rows.
+
+        Under the prior 1/σ², the evidence of the residuals is proportional to squares^(−rows/2).
+        """
+        added = self.shrunk_away(growth := self.growth(t))
+        if not isinstance(noise, InverseGamma):
+            misfit = added / noise**2
+        else:
+            misfit = self.rows * (
+                np.log1p(added / self.residual) if self.residual else np.log(added)
+            )
+        return -(misfit + np.log1p(growth).sum(axis=1)) / 2
 
     def update(self, noise: Noise, t: Array) -> "GaussianDiagonal":
         """The posterior given each t (nodes,)."""
         variance = 1 / (self.s**2 + self.shrunk / t[:, None])
-        noise = update_noise(noise, self.rows, self.squares(self.growth(t)))[0]
+        noise = update_noise(noise, self.rows, self.residual + self.shrunk_away(self.growth(t)))[0]
         return GaussianDiagonal(self, self.s * self.c * variance, variance, noise)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from conjugant.core.types import Array, Numbers
 from conjugant.inference.conjugate.lattice import Lattice
 from conjugant.inference.distributions.links import Link
+from conjugant.inference.distributions.mixture import expectation, moments
 from conjugant.inference.distributions.roots import invert, normal_score
 from conjugant.inference.distributions.univariate import Distribution
 
@@ -98,13 +99,15 @@ class Profile:
 class Marginal(Distribution):
     """The distribution of the parameter that one coordinate stands for.
 
-    The moments are sums over the nodes. The profile is only made if more than those is asked for.
+    The moments are sums over its ``values`` at the nodes, and the profile is only made if more than
+    those is asked for. ``order`` is that from which the moments are known to be infinite.
     """
 
     make_profile: Callable[[], Profile]
     link: Link
-    expectation: float
-    deviation: float
+    log_weights: Array
+    values: Array
+    order: float = np.inf
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -124,10 +127,10 @@ class Marginal(Distribution):
         return self.make_profile()
 
     def _mean(self) -> Numbers:
-        return self.expectation
+        return expectation(self.log_weights, self.values) if self.order > 1 else np.inf
 
     def _sd(self) -> Numbers:
-        return self.deviation
+        return moments(self.log_weights, self.values, 0.0)[1] if self.order > 2 else np.inf
 
     def _cdf(self, x: Array) -> Array:
         return self._profile.cdf(self.link.to_line(x))

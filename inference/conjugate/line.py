@@ -102,6 +102,4 @@ def left_out(noise: Noise, e: Array, h: Array, rest: Array, share: Array) -> Arr
     if isinstance(noise, InverseGamma):
         noise = InverseGamma(noise.a - share / 2, np.maximum(noise.b - share / 2 * e * error, 0))
         proper &= noise.a > 0
-    if not proper.all():
-        return np.where(proper, 0, np.nan)
-    return with_noise(noise, 0.0, np.sqrt(1 + h / rest)).log_prob(error)
+    return np.where(proper, with_noise(noise, 0.0, np.sqrt(1 + h / rest))._log_prob(error), np.nan)

@@ -5,6 +5,7 @@ climb is Newton's method with differences that are one standard deviation wide, 
 """
 
 from collections.abc import Callable
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
@@ -24,27 +25,42 @@ class Peak(NamedTuple):
     centre: Array
     height: float
     basis: Array
+    #: Whether the height is only that of a point nearby.
+    estimated: bool = False
 
     def distance(self, point: Array) -> float:
         """How far a point is from the mode, in standard deviations."""
         return float(np.linalg.norm(np.linalg.lstsq(self.basis, point - self.centre)[0]))
 
 
-def scan(log_density: LogDensity, centre: Array, reach: Array, count: int) -> tuple[Array, Array]:
-    """The points of a grid that no neighbour exceeds, and their log densities.
-
-    The grid has ``count`` points on each axis, which are closest together near its centre.
-    """
-    d = len(centre)
+@cache
+def _grid(count: int, d: int) -> Array:
+    """Points from −1 to 1 on each axis, which are closest together near 0."""
     line = np.sinh(np.linspace(-2, 2, count)) / np.sinh(2) if count > 1 else np.zeros(1)
-    points = centre + reach * line[np.indices((count,) * d).reshape(d, -1).T]
-    heights = log_density(points)
-    nearby = heights.reshape((count,) * d)
-    before, after = np.maximum(np.arange(count) - 1, 0), np.minimum(np.arange(count) + 1, count - 1)
-    for axis in range(d):
-        nearby = np.maximum(nearby, np.maximum(nearby.take(before, axis), nearby.take(after, axis)))
-    top = (heights == nearby.ravel()) & np.isfinite(heights)
-    return points[top], heights[top]
+    return line[np.indices((count,) * d).reshape(d, -1).T]
+
+
+def _summits(heights: Array) -> Array:
+    """The flat positions of the eight highest cells of an array that no neighbour exceeds."""
+    nearby = heights.copy()
+    for axis in range(heights.ndim):
+        line = nearby.swapaxes(0, axis)
+        pairs = np.maximum(line[1:], line[:-1])
+        line[1:] = pairs
+        line[:-1] = np.maximum(line[:-1], pairs)
+    top = np.flatnonzero((heights == nearby) & (heights > -np.inf))
+    return top[np.argsort(-heights.flat[top])[:8]]
+
+
+def _parabola(points: Array, heights: Array) -> Peak | None:
+    """The mode through three points of a line, if they are spaced well for its width."""
+    (a, b, c), (low, middle, high) = points[:, 0].tolist(), heights.tolist()
+    if not 0.01 < 2 * middle - low - high < 10:
+        return None
+    rise, fall = (middle - low) / (b - a), (high - middle) / (c - b)
+    curvature = 2 * (rise - fall) / (c - a)
+    centre = (a + b) / 2 + rise / curvature
+    return Peak(np.array([centre]), middle, np.array([[curvature**-0.5]]), estimated=True)
 
 
 def climb(log_density: LogDensity, centre: Array, height: float, basis: Array) -> Peak:
@@ -84,17 +100,23 @@ def climb(log_density: LogDensity, centre: Array, height: float, basis: Array) -
 
 
 def find_peaks(log_density: LogDensity, starts: Array, reach: Array, count: int) -> list[Peak]:
-    """The modes above the scan around ``starts[0]`` and above the other starts, highest first."""
-    points, heights = scan(log_density, starts[0], reach, count)
-    best = np.argsort(-heights)[:8]
-    points, heights = points[best], heights[best]
-    if len(starts) > 1:
-        points = np.vstack([points, starts[1:]])
-        heights = np.append(heights, log_density(starts[1:]))
+    """The modes above the other starts and a scan around the first, highest first.
+
+    The scan has ``count`` points on each axis.
+    """
+    d = len(reach)
+    points = starts[0] + reach * _grid(count, d)
+    scanned = len(points)
+    points = np.concatenate([points, starts[1:]])
+    heights = log_density(points)
     peaks: list[Peak] = []
-    for point, height in zip(points, heights, strict=True):
-        if np.isfinite(height) and all(peak.distance(point) > 2 for peak in peaks):
-            found = climb(log_density, point, height, np.diag(reach / max(count, 4)))
-            if all(max(p.distance(found.centre), found.distance(p.centre)) > 1 for p in peaks):
-                peaks.append(found)
+    for i in [*_summits(heights[:scanned].reshape((count,) * d)), *range(scanned, len(points))]:
+        if heights[i] == -np.inf or any(peak.distance(points[i]) <= 2 for peak in peaks):
+            continue
+        found, around = None, slice(i - 1, i + 2)
+        if d == 1 and 0 < i < count - 1:
+            found = _parabola(points[around], heights[around])
+        found = found or climb(log_density, points[i], heights[i], np.diag(reach / max(count, 4)))
+        if all(max(p.distance(found.centre), found.distance(p.centre)) > 1 for p in peaks):
+            peaks.append(found)
     return sorted(peaks, key=lambda peak: -peak.height)

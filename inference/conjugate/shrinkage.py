@@ -33,6 +33,16 @@ class Shrinkage:
     hyperprior: Hyperprior
     noise: Noise
 
+    def on(self, n: float, data: Array) -> Self:
+        """The very same priors, for n other rows whose triangular factor is ``data``."""
+        spectrum = Spectrum.of(self.spectrum.root, n, data, self.hyperprior.spare)
+        return replace(self, spectrum=spectrum)
+
+    @property
+    def is_point_mass(self) -> bool:
+        """Whether σ² is only the rounding error of rows that lie on a line."""
+        return self.spectrum.exact and isinstance(self.noise, InverseGamma)
+
     def factor(self, phi: Array) -> Array:
         """t (nodes,) at φ (nodes, 1)."""
         return np.exp(self.hyperprior.log_factor(phi[:, 0]))
@@ -41,18 +51,17 @@ class Shrinkage:
         return self.spectrum.update(self.noise, self.factor(phi))
 
     def log_density(self, phi: Array) -> Array:
-        """log p(φ) + log p(y | φ)"""
-        log_evidence = self.spectrum.log_evidence(self.noise, self.factor(phi))
-        return self.hyperprior.log_prob(phi[:, 0]) + log_evidence
+        """log p(φ) + log p(y | φ), less the spectrum's constant."""
+        log_kernel = self.spectrum.log_kernel(self.noise, self.factor(phi))
+        return self.hyperprior.log_prob(phi[:, 0]) + log_kernel
 
-    def integrate(self, log_density: Callable[[Array], Array] | None = None) -> Quadrature:
-        """The posterior of φ, or another density that has its mass at such strengths."""
+    def integrate(self) -> Quadrature:
         return integrate(
-            log_density or self.log_density,
+            self.log_density,
             [np.log(self.hyperprior.typical)],
             30.0,
             links=[Log()],
-            scan=121,
+            scan=81,
             watch=lambda phi: np.sqrt(self.factor(phi))[:, None],
             locations=self._noise_level if isinstance(self.noise, InverseGamma) else None,
             what=f"the prior's {self.hyperprior.site}",
@@ -61,8 +70,9 @@ class Shrinkage:
 
     def _noise_level(self, phi: Array) -> Array:
         """log σ² given φ, in its own sds. With more columns than rows, φ all but decides it."""
-        squares = self.spectrum.squares(self.spectrum.growth(self.factor(phi)))
-        return np.sqrt(self.spectrum.rows / 2) * np.log(squares)[:, None]
+        spectrum = self.spectrum
+        squares = spectrum.residual + spectrum.shrunk_away(spectrum.growth(self.factor(phi)))
+        return np.sqrt(spectrum.rows / 2) * np.log(squares)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,16 +91,11 @@ class Shrunk(Integrated):
     def update(self, n: float, data: Array) -> Update[Self]:
         """The posterior after n more rows, under the very prior that the first rows had."""
         old = self.problem.spectrum
-        both = Spectrum.of(
-            old.root, old.n + n, triangle(old.data, data), self.problem.hyperprior.spare
-        )
-        after = self.of(replace(self.problem, spectrum=both))
-        return Update(after, lambda: after.quadrature.log_evidence - self.quadrature.log_evidence)
+        after = self.of(self.problem.on(old.n + n, triangle(old.data, data)))
+        return Update(after, lambda: after.log_evidence() - self.log_evidence())
 
-    @property
-    def is_point_mass(self) -> bool:
-        """Whether σ² is only the rounding error of rows that lie on a line."""
-        return self.problem.spectrum.exact and isinstance(self.problem.noise, InverseGamma)
+    def log_evidence(self) -> float:
+        return self.problem.spectrum.log_constant(self.problem.noise) + self.quadrature.log_evidence
 
     @property
     def noise(self) -> Noise:
@@ -119,11 +124,6 @@ class Shrunk(Integrated):
     def own_marginals(self) -> dict[str, Distribution]:
         """A tail may be too far below the mode for the nodes to show that it has no moments."""
         hyperprior, spectrum = self.problem.hyperprior, self.problem.spectrum
-        marginal = self.quadrature.marginal(0)
         saturated = not spectrum.residual and isinstance(self.problem.noise, InverseGamma)
         order = hyperprior.moments(0 if saturated else spectrum.rank)
-        if order <= 2:
-            marginal = replace(marginal, deviation=np.inf)
-        if order <= 1:
-            marginal = replace(marginal, expectation=np.inf)
-        return {hyperprior.site: marginal}
+        return {hyperprior.site: replace(self.quadrature.marginal(0), order=order)}

@@ -1,7 +1,7 @@
 """What ``line.py`` gives, for a posterior whose strength is integrated out: mixtures over φ."""
 
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -15,6 +15,7 @@ from conjugant.inference.conjugate.shrinkage import Shrunk
 from conjugant.inference.distributions.continuous import InverseGamma
 from conjugant.inference.distributions.mixture import BLOCK_CELLS, Mixture
 from conjugant.inference.distributions.univariate import Distribution, quietly
+from conjugant.inference.statistics.scan import scan
 from conjugant.reading.arrays import is_sparse
 
 
@@ -55,43 +56,44 @@ class ShrunkLine:
         signs = 1 - 2 * (rule.index[:, 0] % 2)
         for start in range(0, len(kept), height):
             rows = kept[start : start + height]
-            each = partial(self._left_out, self.coordinates(X[rows]), y[rows], weights[rows])
-            given, share = each(slice(None), rule.nodes), np.minimum(weights[rows], 1)
-            if np.isnan(given).any():
-                logs[start : start + height] = given.sum(axis=0)
-                continue
+            share = np.minimum(weights[rows], 1)
+            given = self._left_out(self.coordinates(X[rows]), y[rows], share)
             terms = rule.log_weights[:, None] - share * given
             without, posterior = special.logsumexp(terms, axis=0), special.softmax(terms, axis=0)
             # Without an influential row, the mass of φ may lie beyond the nodes or between them.
             doubt = np.abs(signs @ posterior) + posterior[0] + posterior[-1]
-            for i in np.flatnonzero(doubt > TOLERANCE[1]):
-                without[i] = self._refit(partial(each, [i]), share[i]) - rule.log_evidence
-            logs[start : start + height] = special.logsumexp(terms + given, axis=0) - without
+            for i in np.flatnonzero(~(doubt < TOLERANCE[1])):
+                fewer = np.array(weights, dtype=float)
+                fewer[rows[i]] -= share[i]
+                without[i] = self._refit(X, y, fewer) - self.family.log_evidence()
+            # A row of weight below 1 was never wholly in, so the rest of it is added.
+            whole = rule.log_weights[:, None] + np.where(share < 1, (1 - share) * given, 0)
+            logs[start : start + height] = special.logsumexp(whole, axis=0) - without
         return logs
 
-    def _refit(self, given: "partial[Array]", share: float) -> float:
-        """The log evidence without one row, on nodes of its own."""
-        problem = self.family.problem
-        rule = problem.integrate(lambda phi: problem.log_density(phi) - share * given(phi)[:, 0])
-        return rule.log_evidence
+    def _refit(self, X: Matrix, y: Array, weights: Array) -> float:
+        """The log evidence of other rows under the same prior, or nan if there is none."""
+        moments = scan([X, y[:, None]], weights)
+        problem = self.family.problem.on(float(moments.n), moments.factor(self.centre is not None))
+        if problem.spectrum.rows <= 0 or problem.is_point_mass:
+            return np.nan
+        return Shrunk.of(problem).log_evidence()
 
-    def _left_out(
-        self, Z: Array, y: Array, weights: Array, rows: slice | list[int], phi: Array
-    ) -> Array:
+    def _left_out(self, Z: Array, y: Array, share: Array) -> Array:
         """log p(yᵢ | the other rows, φ), of shape (nodes, rows).
 
         The residual e and 1 − h are those of least squares, plus what the shrinkage gives back.
         Written so, they keep their digits where the line passes through every row.
         """
-        problem, Z, y = self.family.problem, Z[rows], y[rows]
-        spectrum, share = problem.spectrum, np.minimum(weights[rows], 1)
+        problem, phi = self.family.problem, self.family.quadrature.nodes
+        spectrum = problem.spectrum
         U = np.divide(Z, spectrum.s, out=np.zeros(Z.shape), where=spectrum.s != 0)
         e, rest = y - U @ spectrum.c, 1 - share * (U**2).sum(axis=1)
         rest = np.where(rest > 1e-10, rest, 0)
         e = np.where((rest > 0) & (spectrum.residual > 0), e, 0)
         back = spectrum.shrunk / (1 + spectrum.growth(problem.factor(phi)))
         e, rest = e + (back * spectrum.c) @ U.T, rest + share * (back @ (U**2).T)
-        noise = problem.given(phi).noise
+        noise = self.family.at_nodes.noise
         if isinstance(noise, InverseGamma):
             noise = InverseGamma(noise.a, np.asarray(noise.b)[:, None])
         return left_out(noise, e, (1 - rest) / share, rest, share)
@@ -158,6 +160,9 @@ class _Predictive(Mixture):
     """The moments follow from the covariance of v, at a cost that does not grow with the nodes."""
 
     components: _Components = field()
+
+    def _mean(self) -> Numbers:
+        return self._moments[0]
 
     @cached_property
     def _moments(self) -> Array:

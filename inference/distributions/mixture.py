@@ -37,16 +37,15 @@ REMOTE = -55.0
 
 
 def expectation(log_weights: Array, values: Array) -> Array:
-    """Σ wₖ valuesₖ over the first axis, or ±inf where remote nodes hold a tenth of the sum.
+    """Σ wₖ valuesₖ for values (k,) or (k, m), or ±inf where remote nodes hold a tenth of the sum.
 
     The terms of a moment that does not exist never die away, however small the weights become.
     """
     weights, remote = np.exp(log_weights), log_weights < REMOTE
-    result = np.tensordot(weights, values, 1)
+    result = weights @ values
     if not remote.any():
         return result
-    far = np.tensordot(weights[remote], np.abs(values[remote]), 1)
-    diverges = far > np.tensordot(weights, np.abs(values), 1) / 10
+    diverges = (weights * (remote - 0.1)) @ np.abs(values) > 0
     return np.where(diverges, np.copysign(np.inf, result), result)
 
 
@@ -57,7 +56,7 @@ def moments(log_weights: Array, means: Array, sds: Numbers) -> tuple[Array, Arra
     offsets = np.where(np.isinf(mean), np.inf, means - mean)
     # In units of a typical distance, so that the squares neither overflow nor underflow.
     distances = np.hypot(sds, offsets)
-    unit = np.tensordot(np.exp(log_weights), distances, 1)
+    unit = np.exp(log_weights) @ distances
     variance = expectation(log_weights, (distances / unit) ** 2)
     return mean, np.where((unit == 0) | np.isinf(unit), unit, unit * np.sqrt(variance))
 
@@ -78,7 +77,7 @@ class Mixture(Distribution):
     log_weights: Array
     components: Distribution
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return self.components.shape[1:]
 
@@ -147,7 +146,14 @@ class Mixture(Distribution):
         return both.reshape(2, *self.shape)
 
     def _mean(self) -> Numbers:
-        return self._moments[0]
+        entries, nodes = np.arange(math.prod(self.shape)), self._present
+        if len(nodes) == len(self.log_weights) and len(nodes) * len(entries) <= BLOCK_CELLS:
+            each = self.components.mean().reshape(len(nodes), len(entries))
+            return expectation(self.log_weights, each).reshape(self.shape)
+        means = np.empty(len(entries))
+        for span, block in self._blocks(nodes, entries):
+            means[span] = expectation(self.log_weights[nodes], block.mean())
+        return means.reshape(self.shape)
 
     def _sd(self) -> Numbers:
         return self._moments[1]

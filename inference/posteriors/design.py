@@ -71,32 +71,41 @@ class DesignPosterior(LinearPosterior[Weights]):
         moments, hyperprior = self.moments_of(stats), self.linear_prior.hyperprior
         if isinstance(prior, Shrunk):
             return prior.update(float(moments.n), moments.factor(self.intercept))
-        update = super().condition(prior, stats)
-        if prior.improper and (loose := OpenDirections.of(update.posterior.root).weights).size:
+        if hyperprior is None:
+            update = super().condition(prior, stats)
+            if prior.improper:
+                self._require_rank(update.posterior.root)
+            return update
+        self._require_enough_rows(prior, np.asarray(moments.n))
+        data, root = moments.factor(self.intercept), prior.root[:, int(self.intercept) :]
+        if not self._is_ridge:  # whose prior alone determines every slope
+            self._require_rank(triangle(data[:-1, :-1], prior.root))
+            root = triangle(root)
+        spectrum = Spectrum.of(root, float(moments.n), data, hyperprior.spare)
+        family = Shrunk.of(Shrinkage(spectrum, hyperprior, prior.noise))
+        return Update(family, family.log_evidence)
+
+    @property
+    def _is_ridge(self) -> bool:
+        return isinstance(getattr(self.model, "prior", None), Ridge)
+
+    def _require_rank(self, root: Array) -> None:
+        if (loose := OpenDirections.of(root).weights).size:
             raise ImproperPosteriorError(
                 f"The posterior is improper: the columns {self._named(loose)} are collinear in "
                 f"these {self.n:g} rows. Drop one, add data with update(), or pass {self.remedy}. "
                 "mle() gives the minimum-norm solution."
             )
-        if hyperprior is None:
-            return update
-        root = triangle(prior.root[:, int(self.intercept) :])
-        spectrum = Spectrum.of(
-            root, float(moments.n), moments.factor(self.intercept), hyperprior.spare
-        )
-        family = Shrunk.of(Shrinkage(spectrum, hyperprior, prior.noise))
-        return Update(family, lambda: family.quadrature.log_evidence)
 
     def _require_noise(self, family: Weights) -> None:
         if not isinstance(family, Shrunk):
             super()._require_noise(family)
-        elif family.is_point_mass:
+        elif family.problem.is_point_mass:
             raise self._point_mass(np.array(True))
 
     def _remedy_for_few_rows(self, n: Array) -> str:
         """Even Ridge needs one row more than its intercept takes."""
-        is_ridge = isinstance(getattr(self.model, "prior", None), Ridge)
-        return self.remedy if n > self.intercept and not is_ridge else IN_UNITS
+        return self.remedy if n > self.intercept and not self._is_ridge else IN_UNITS
 
     def _named(self, weights: Array) -> str:
         names = self.coefficients

@@ -155,3 +155,20 @@ def test_a_g_prior_predicts_where_collinear_columns_determine_the_line(rng):
 
 def test_a_model_without_slopes_has_no_strength(rng):
     assert list(fit(cj.Ridge(), np.zeros((9, 0)), rng.normal(size=9)).mean()) == ["w", "sigma2"]
+
+
+@PRIORS
+def test_vast_weights_give_least_squares(rng, prior):
+    X, y = rows(rng, 20, 3, 1)
+    shrunk, plain = (
+        cj.exact(cj.LinearRegression(prior=p), X, y, weights=np.full(20, 1e12))
+        for p in (prior, None)
+    )
+    assert shrunk.error < 1e-6
+    np.testing.assert_allclose(shrunk.sd()["w"], plain.sd()["w"], rtol=1e-6)
+
+
+def test_the_noise_has_a_smooth_density_when_the_strength_all_but_decides_it(rng):
+    sigma2 = fit(cj.Ridge(), *rows(rng, 150, 400, 0.1)).marginal("sigma2")
+    logs = sigma2.log_prob(np.geomspace(*sigma2.interval(0.999), 300))
+    assert np.count_nonzero(np.diff(np.sign(np.diff(logs)))) <= 3
