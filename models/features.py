@@ -140,7 +140,7 @@ class GaussianPrior(NamedTuple):
                     "features: give one number, or one for each."
                 )
         numbers = prior.mean, prior.given_precision, prior.shape, prior.scale
-        return cls._make([*(x * np.ones(width) for x in numbers), np.ones(width, dtype=bool)])
+        return cls._make([*(np.full(width, x) for x in numbers), np.ones(width, dtype=bool)])
 
     @classmethod
     def default(cls, n: Array, mean: Array, scatter: Array) -> "GaussianPrior":

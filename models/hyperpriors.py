@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjugant.core.lazy import dist, numpyro
+from conjugant.core.lazy import dist, jnp, numpyro
 from conjugant.core.types import Array, Tensor
 
 
@@ -17,12 +17,17 @@ class ZellnerSiow(NamedTuple):
 
     typical: float
 
-    site = "g"  # type: ignore[misc]
-    #: How many rows more than weights can lie on a line before the posterior of t is improper.
-    spare = 0  # type: ignore[misc]
+    @property
+    def site(self) -> str:
+        return "g"
+
+    @property
+    def spare(self) -> int:
+        """How many rows more than weights can lie on a line, and leave the posterior proper."""
+        return 0
 
     def sample_factor(self) -> Tensor:
-        return numpyro.sample("g", dist.InverseGamma(0.5, self.typical / 2))
+        return jnp.asarray(numpyro.sample("g", dist.InverseGamma(0.5, self.typical / 2)))
 
     def log_factor(self, phi: Array) -> Array:
         return phi
@@ -45,13 +50,19 @@ class UniformShare(NamedTuple):
 
     typical: float
 
-    site = "strength"  # type: ignore[misc]
-    spare = 1  # type: ignore[misc]
+    @property
+    def site(self) -> str:
+        return "strength"
+
+    @property
+    def spare(self) -> int:
+        return 1
 
     def sample_factor(self) -> Tensor:
         scale = dist.transforms.AffineTransform(0.0, self.typical, dist.constraints.positive)
         odds = [dist.transforms.ExpTransform(), scale]
-        return 1 / numpyro.sample("strength", dist.TransformedDistribution(dist.Logistic(), odds))
+        strength = numpyro.sample("strength", dist.TransformedDistribution(dist.Logistic(), odds))
+        return 1 / jnp.asarray(strength)
 
     def log_factor(self, phi: Array) -> Array:
         return -phi

@@ -85,6 +85,6 @@ class Ridge(Prior):
             np.where(constant, np.where(size > 0, size, np.sqrt(n)), spread) / np.sqrt(n)
         )
         if self.strength is None:
-            varying = max(np.count_nonzero(~constant), 1)
+            varying = max(int(np.count_nonzero(~constant)), 1)
             return _on_slopes(root, intercept, UniformShare(float(varying)))
         return _on_slopes(np.sqrt(self.strength) * root, intercept)

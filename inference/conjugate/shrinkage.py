@@ -100,7 +100,7 @@ class Shrunk(Integrated):
     @property
     def noise(self) -> Noise:
         """The noise given the most probable node."""
-        noise, top = self.at_nodes.noise, self.quadrature.log_weights.argmax()
+        noise, top = self.at_nodes.noise, int(self.quadrature.log_weights.argmax())
         return noise._take(top) if isinstance(noise, InverseGamma) else noise  # type: ignore[return-value]
 
     @cached_property

@@ -41,7 +41,7 @@ class ShrunkLine:
 
     def predictive(self, X: Matrix, noise: bool) -> Distribution:
         """Given φ, the Student-t of ``line.py``. It is worked out on demand, from a copy of X."""
-        components = _Components(self, X.tocsr(copy=True) if is_sparse(X) else np.array(X), noise)  # type: ignore[union-attr]
+        components = _Components(self, X.tocsr(copy=True) if is_sparse(X) else np.array(X), noise)
         log_weights = self.family.quadrature.log_weights
         return _Predictive(log_weights, components, joint=components.joint_draws)
 

@@ -35,7 +35,7 @@ def line_of(family: Weights, centre: Array | None) -> Line | ShrunkLine:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DesignPosterior(LinearPosterior[Weights]):
+class DesignPosterior(LinearPosterior[Shrunk]):
     """A regression on named columns. If its prior's strength is unknown, its family is Shrunk."""
 
     remedy = "prior=cj.Ridge(), which is free of units"
@@ -66,7 +66,7 @@ class DesignPosterior(LinearPosterior[Weights]):
     def weight_names(self) -> str:
         return f"the {len(self.coefficients)} weights {listing(self.coefficients)}"
 
-    def condition(self, prior: Weights, stats: Statistics) -> Update[Weights]:
+    def condition(self, prior: Weights, stats: Statistics) -> Update[Weights]:  # type: ignore[override]
         """With a hyperprior, ``prior`` is the prior at the strength 1."""
         moments, hyperprior = self.moments_of(stats), self.linear_prior.hyperprior
         if isinstance(prior, Shrunk):
@@ -96,12 +96,6 @@ class DesignPosterior(LinearPosterior[Weights]):
                 f"these {self.n:g} rows. Drop one, add data with update(), or pass {self.remedy}. "
                 "mle() gives the minimum-norm solution."
             )
-
-    def _require_noise(self, family: Weights) -> None:
-        if not isinstance(family, Shrunk):
-            super()._require_noise(family)
-        elif family.problem.is_point_mass:
-            raise self._point_mass(np.array(True))
 
     def _remedy_for_few_rows(self, n: Array) -> str:
         """Even Ridge needs one row more than its intercept takes."""

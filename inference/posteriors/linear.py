@@ -9,8 +9,9 @@ import numpy as np
 
 from conjugant.core.errors import ImproperPosteriorError
 from conjugant.core.types import Array
-from conjugant.inference.conjugate.family import Family, Update
+from conjugant.inference.conjugate.family import Update
 from conjugant.inference.conjugate.gaussian import GaussianLinear
+from conjugant.inference.conjugate.shrinkage import Shrunk
 from conjugant.inference.distributions.continuous import InverseGamma
 from conjugant.inference.distributions.triangular import apply
 from conjugant.inference.distributions.univariate import EPSILON
@@ -23,11 +24,12 @@ from conjugant.models.scaled_priors import GPrior, Ridge
 IN_UNITS = "prior=cj.NormalInverseGamma(...), with numbers in the units of the data"
 
 T = TypeVar("T")
-F = TypeVar("F", bound=Family)
+#: The family of the posterior where the prior has a hyperprior, if the model allows one.
+F = TypeVar("F", bound=GaussianLinear | Shrunk)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LinearPosterior(Posterior[F]):
+class LinearPosterior(Posterior[GaussianLinear | F]):
     """The posterior of y = w · x + noise, from the moments of the columns [X y]."""
 
     site: ClassVar[str] = "w"
@@ -65,7 +67,7 @@ class LinearPosterior(Posterior[F]):
         noise = InverseGamma(shape, scale or 0.0) if self.sigma is None else self.sigma
         return GaussianLinear(mean, root, noise, self.site, scalar=self.site != "w")
 
-    def condition(self, prior: GaussianLinear, stats: Statistics) -> Update[GaussianLinear]:
+    def condition(self, prior: GaussianLinear, stats: Statistics) -> Update[GaussianLinear]:  # type: ignore[override]
         moments = self.moments_of(stats)
         self._require_enough_rows(prior, np.asarray(moments.n))
         return prior.update(moments.n, moments.factor(self.intercept))
@@ -90,9 +92,12 @@ class LinearPosterior(Posterior[F]):
     def require_density(self) -> None:
         self._require_noise(self.family)
 
-    def _require_noise(self, family: GaussianLinear) -> None:
+    def _require_noise(self, family: GaussianLinear | Shrunk) -> None:
         """Refuse residuals that are only the rounding of the terms of w · x."""
-        if isinstance(family.noise, InverseGamma) and "sigma2" in self.improper_in():
+        if isinstance(family, Shrunk):
+            if family.problem.is_point_mass:
+                raise self._point_mass(np.array(True))
+        elif isinstance(family.noise, InverseGamma) and "sigma2" in self.improper_in():
             terms = apply(abs(family.root), abs(family.location)).max(axis=-1)
             if np.any(exact := np.sqrt(2 * family.noise.b) <= 16 * EPSILON * terms):
                 raise self._point_mass(exact)
