@@ -210,12 +210,12 @@ class MultivariateNormal(Model["MultivariateNormalPosterior"]):
 
     def _sizes(self) -> dict[str, int]:
         """The number of columns that each setting is for, among those that fix it."""
-        given: dict[str, Numbers] = {} if self.cov is None else {"cov": self.cov}
+        given: dict[str, Numbers | None] = {} if self.cov is None else {"cov": self.cov}
         if self.prior is not None:
             given |= {"the prior's mean": self.prior.mean, "the prior's scale": self.prior.scale}
         elif self.cov is None:
             return {}
-        return {name: np.shape(value)[0] for name, value in given.items() if np.ndim(value)}
+        return {name: len(x) for name, x in given.items() if isinstance(x, np.ndarray)}
 
     def _require_width(self, d: int, source: str) -> None:
         require_room(d * d, f"The covariance of {d:,} columns", "Use fewer columns")

@@ -1,6 +1,6 @@
 """What ``line.py`` gives, for a posterior whose strength is integrated out: mixtures over φ."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -43,7 +43,7 @@ class ShrunkLine:
         """Given φ, the Student-t of ``line.py``. It is worked out on demand, from a copy of X."""
         components = _Components(self, X.tocsr(copy=True) if is_sparse(X) else np.array(X), noise)
         log_weights = self.family.quadrature.log_weights
-        return _Predictive(log_weights, components, joint=components.joint_draws)
+        return MixedPredictive(log_weights, components, joint=components.joint_draws)
 
     @quietly
     def leave_one_out(self, X: Matrix, y: Array, weights: Array) -> Array:
@@ -156,10 +156,10 @@ class _Components(Distribution):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Predictive(Mixture):
+class MixedPredictive(Mixture):
     """The moments follow from the covariance of v, at a cost that does not grow with the nodes."""
 
-    components: _Components = field()
+    components: _Components
 
     def _mean(self) -> Numbers:
         return self._moments[0]

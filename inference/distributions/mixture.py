@@ -112,9 +112,12 @@ class Mixture(Distribution):
 
     @cached_property
     def _heavy(self) -> Array:
-        """The components that are not negligible, the heaviest first."""
+        return self._heaviest(NEGLIGIBLE)
+
+    def _heaviest(self, left_out: float) -> Array:
+        """The components that hold all but ``left_out`` of the weight, the heaviest first."""
         order = np.argsort(self.log_weights)
-        return order[np.cumsum(np.exp(self.log_weights[order])) > NEGLIGIBLE][::-1]
+        return order[np.cumsum(np.exp(self.log_weights[order])) > left_out][::-1]
 
     def _blocks(self, nodes: Array, entries: Array) -> Iterator[tuple[slice, Distribution]]:
         """Spans of ``entries``, which are flat positions, with their components (nodes, span)."""
@@ -130,10 +133,15 @@ class Mixture(Distribution):
         return x.ravel(), entries.ravel(), x.shape
 
     def _average(
-        self, each: Callable[[Distribution, Array], Array], x: Array, entries: Array
+        self,
+        each: Callable[[Distribution, Array], Array],
+        x: Array,
+        entries: Array,
+        nodes: Array | None = None,
     ) -> Array:
-        weights, result = special.softmax(self.log_weights[self._heavy]), np.empty(len(x))
-        for span, block in self._blocks(self._heavy, entries):
+        nodes = self._heavy if nodes is None else nodes
+        weights, result = special.softmax(self.log_weights[nodes]), np.empty(len(x))
+        for span, block in self._blocks(nodes, entries):
             result[span] = weights @ each(block, x[span])
         return result
 
@@ -211,18 +219,21 @@ class Mixture(Distribution):
     def _newton(self, x: Array, q: Array, entries: Array) -> Array:
         """Move each ``x`` to its quantile, and give the positions of those that did not get there.
 
-        On the line, normal scores are nearly linear, so two or three sums of CDFs are enough.
+        On the line, normal scores are nearly linear, so two or three steps are enough. The first
+        step, and every slope, need only the components that hold nearly all the weight.
         """
         link, left = self._link, np.flatnonzero((q > 0) & (q < 1))
-        for _ in range(8):
+        most = self._heaviest(max(np.minimum(q, 1 - q)[left].min(initial=1) / 50, NEGLIGIBLE))
+        for nodes in [most] + [self._heavy] * 7:
             at, t = entries[left], link.to_line(x[left])
-            z = normal_score(self._average(lambda d, x: d._cdf(x), x[left], at))
-            density = self._average(lambda d, x: np.exp(d._log_prob(x)), x[left], at)
+            z = normal_score(self._average(lambda d, x: d._cdf(x), x[left], at, nodes))
+            density = self._average(lambda d, x: np.exp(d._log_prob(x)), x[left], at, most)
             # dz/dt = density · dx/dt / normal density(z)
             slope = density * np.exp(link.log_slope(t) + z**2 / 2) * np.sqrt(2 * np.pi)
             miss = normal_score(q[left]) - z
             x[left] = np.clip(link.from_line(t + np.clip(miss, -2, 2) / slope), *self.support)
-            left = left[~((np.abs(miss) < 1e-5) & np.isfinite(x[left]))]
+            if len(nodes) == len(self._heavy):
+                left = left[~((np.abs(miss) < 3e-5) & np.isfinite(x[left]))]
             if not len(left):
                 break
         return left
