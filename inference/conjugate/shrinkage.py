@@ -25,6 +25,12 @@ from conjugant.inference.statistics.moments import triangle
 from conjugant.models.hyperpriors import Hyperprior
 
 
+def prior_marginal(hyperprior: Hyperprior) -> Distribution:
+    """The prior of the strength or of g, for a plot."""
+    start = [np.log(hyperprior.typical)]
+    return integrate(lambda phi: hyperprior.log_prob(phi[:, 0]), start, links=[Log()]).marginal(0)
+
+
 @dataclass(frozen=True, eq=False)
 class Shrinkage:
     """The data, and the priors of the strength and of the noise."""

@@ -15,7 +15,7 @@ from conjugant.inference.conjugate.family import Update
 from conjugant.inference.conjugate.gaussian import GaussianLinear
 from conjugant.inference.conjugate.line import Line
 from conjugant.inference.conjugate.rank import OpenDirections, least_squares
-from conjugant.inference.conjugate.shrinkage import Shrinkage, Shrunk
+from conjugant.inference.conjugate.shrinkage import Shrinkage, Shrunk, prior_marginal
 from conjugant.inference.conjugate.shrunk_line import ShrunkLine
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.labelling import Axes
@@ -84,6 +84,12 @@ class DesignPosterior(LinearPosterior[Shrunk]):
         spectrum = Spectrum.of(root, float(moments.n), data, hyperprior.spare)
         family = Shrunk.of(Shrinkage(spectrum, hyperprior, prior.noise))
         return Update(family, family.log_evidence)
+
+    def prior_marginals(self) -> dict[str, Distribution]:
+        """The prior of an unknown strength is proper, although the others are not."""
+        if (hyperprior := self.linear_prior.hyperprior) is None:
+            return super().prior_marginals()
+        return {hyperprior.site: prior_marginal(hyperprior)}
 
     @property
     def _is_ridge(self) -> bool:

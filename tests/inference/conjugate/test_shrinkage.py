@@ -172,3 +172,13 @@ def test_the_noise_has_a_smooth_density_when_the_strength_all_but_decides_it(rng
     sigma2 = fit(cj.Ridge(), *rows(rng, 150, 400, 0.1)).marginal("sigma2")
     logs = sigma2.log_prob(np.geomspace(*sigma2.interval(0.999), 300))
     assert np.count_nonzero(np.diff(np.sign(np.diff(logs)))) <= 3
+
+
+@PRIORS
+def test_the_plot_of_the_strength_shows_its_prior(rng, prior):
+    post = fit(prior, *rows(rng, 20, 3, 1))
+    site = list(post.mean())[-1]
+    (line,) = (x for x in post.plot(site).axes[0].lines if x.get_label() == "prior")
+    x, density = line.get_data()
+    truth = stats.invgamma(0.5, scale=10) if site == "g" else stats.fisk(1, scale=3)
+    np.testing.assert_allclose(density[x > 0.5], truth.pdf(x[x > 0.5]), rtol=1e-3, atol=1e-6)
