@@ -22,7 +22,7 @@ class Positions(NamedTuple):
         return self.values.dtype.kind in "iufM"
 
 
-class Points(NamedTuple):
+class Observations(NamedTuple):
     """Data: x (rows,) and y (rows, columns). A series in order is ``joined`` by a line."""
 
     x: Array
@@ -56,7 +56,7 @@ def positions(values: Any, name: str) -> Positions:
     return Positions(index.to_numpy(object), title)
 
 
-def read_points(data: Data, along: Positions, shape: tuple[int, ...]) -> Points:
+def read_points(data: Data, along: Positions, shape: tuple[int, ...]) -> Observations:
     """A Series, an (x, y) pair, or one value for each entry of the distribution."""
     joined = False
     if isinstance(data, pd.Series | pd.DataFrame):
@@ -78,4 +78,4 @@ def read_points(data: Data, along: Positions, shape: tuple[int, ...]) -> Points:
             f"{along.values[:1].tolist()}: pass x=, or data as an (x, y) pair, so that they match."
         )
     columns = values.reshape(len(values), int(np.prod(shape[1:])))
-    return Points(x.values, columns, x.name, getattr(y, "name", None), joined)
+    return Observations(x.values, columns, x.name, getattr(y, "name", None), joined)

@@ -13,7 +13,7 @@ from conjugant.inference.distributions.discrete import Categorical
 from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.plots.canvas import BLUE, INK, Figure, legend, literal, page, panel
 from conjugant.inference.plots.levels import plot_levels
-from conjugant.inference.plots.points import Points, positions, read_points
+from conjugant.inference.plots.points import Observations, positions, read_points
 from conjugant.inference.plots.window import Window, ceiling
 from conjugant.reading.arrays import floats
 
@@ -65,11 +65,11 @@ def plot_predictive(distribution: Distribution, x: Data, data: Data) -> Figure:
     return legend(figure)
 
 
-def _are_groups(labels: Data, points: Points | None) -> bool:
+def _are_groups(labels: Data, points: Observations | None) -> bool:
     return isinstance(labels, tuple) and (points is None or set(points.x) <= set(labels))
 
 
-def _bands(axes: Axes, x: Array, quantiles: Array, data: Points | None) -> None:
+def _bands(axes: Axes, x: Array, quantiles: Array, data: Observations | None) -> None:
     order = np.argsort(x, kind="stable")
     order = order[np.linspace(0, len(x) - 1, min(len(x), MOST_CURVE_POINTS)).round().astype(int)]
     x, (low, lower, median, upper, high) = x[order], quantiles[:, order]
@@ -95,7 +95,7 @@ def _bands(axes: Axes, x: Array, quantiles: Array, data: Points | None) -> None:
         axes.ticklabel_format(axis="x", useOffset=False)
 
 
-def _intervals(axes: Axes, groups: Array, quantiles: Array, data: Points | None) -> None:
+def _intervals(axes: Axes, groups: Array, quantiles: Array, data: Observations | None) -> None:
     if len(groups) > MOST_GROUPS:
         ranks = np.linspace(0, len(groups) - 1, MOST_GROUPS).round().astype(int)
         shown = np.argsort(quantiles[2])[ranks]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 FIGURES = ("mean", "sd", "2.5%", "97.5%")
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """Column names under their group's, each row's label and cells, and what was left out."""
 
     groups: dict[str, tuple[str, ...]]
@@ -49,15 +49,15 @@ def _cells(marginal: Distribution, more: Sequence[float] = ()) -> list[str]:
     ]
 
 
-def posterior_table(posterior: "Posterior", most: int) -> Table:
+def posterior_table(posterior: "Posterior", most: int) -> TextTable:
     target, partial = within_reach(posterior)
     choice, marginals = clearest(target, None, most), target.family.marginals()
     rows = [(label, _cells(marginals[site].entry(*at))) for site, at, label in choice.entries]
-    return Table({"": FIGURES}, rows, f"{partial} {choice.note}".strip())
+    return TextTable({"": FIGURES}, rows, f"{partial} {choice.note}".strip())
 
 
 @quietly
-def report_table(report: "Report", most: int) -> Table:
+def report_table(report: "Report", most: int) -> TextTable:
     """The exact figures beside those of the draws, with ArviZ's bulk ESS and R-hat."""
     array_stats = arviz("stats.base").array_stats
     choice = furthest(report.target, report.draws, None, most)
@@ -72,4 +72,6 @@ def report_table(report: "Report", most: int) -> Table:
         ess = f"{float(array_stats.ess(draws)):.0f}" if moving else "nan"
         r_hat = f"{float(array_stats.rhat(draws)):.3f}" if moving and chains > 1 else "nan"
         rows.append((label, [*_cells(marginals[site].entry(*at), figures), ess, r_hat]))
-    return Table({"exact": FIGURES, report.sampler: (*FIGURES, "ess", "r_hat")}, rows, choice.note)
+    return TextTable(
+        {"exact": FIGURES, report.sampler: (*FIGURES, "ess", "r_hat")}, rows, choice.note
+    )

@@ -38,7 +38,7 @@ MODULES = {
     "models.scaled_priors": ["GPrior", "Ridge"],
     "inference.posteriors.network.posterior": ["TableCounts"],
     "inference.posteriors.regression": ["RegressionStatistics"],
-    "inference.statistics.classes": ["ClassTables", "Table"],
+    "inference.statistics.classes": ["ClassTables", "FeatureTable"],
     "inference.statistics.counts": ["Counts"],
     "inference.statistics.moments": ["Moments"],
     "inference.statistics.named": ["NamedMoments"],
@@ -46,6 +46,8 @@ MODULES = {
     "inference.statistics.stretch": ["Reading", "Stretch"],
 }
 RECORDS = {name: f"conjugant.{module}" for module, names in MODULES.items() for name in names}
+#: Today's name for each class that format 1 called otherwise.
+RENAMED = {"Table": "FeatureTable"}
 
 
 def _write_timestamp(time: Any) -> list[Any]:
@@ -130,6 +132,7 @@ def decode(value: Any, array: Callable[[int], Any]) -> Any:
     if not isinstance(value, dict):
         return value
     ((tag, body),) = value.items()
+    tag = RENAMED.get(tag, tag)
     match tag:
         case "list":
             return list(decode(body, array))

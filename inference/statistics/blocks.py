@@ -58,7 +58,8 @@ class Blocks:
         widths = [part.shape[1] for part in self.parts]
         self.width = 1 + sum(widths)
         self.widest = widths.index(max(widths))
-        self.left, self.right = (1 + sum(widths[: self.widest + past]) for past in (0, 1))
+        self.left = 1 + sum(widths[: self.widest])
+        self.right = self.left + widths[self.widest]
         some: Array | slice = slice(None, None, 1 + self.count // 256)
         if self.weights is not None and not self.weights[some].all():
             counted = np.flatnonzero(self.weights > 0)
@@ -117,7 +118,7 @@ class Blocks:
         return reduce(np.add, over_rows(work, self.count, cells))
 
     def _dense(self, start: int, stop: int) -> Iterator[Block]:
-        cells = BLOCK_CELLS if self.width < 64 else BLOCK_CELLS * 0.55  # and BLAS packs a copy
+        cells = BLOCK_CELLS if self.width < 64 else BLOCK_CELLS * 0.55  # room for BLAS's own copy
         height = max(int(cells / self.width), min(4 * self.width, 2048))
         height = min(height - height % FOLD or height, stop - start)
         others = list(zip(self.parts, self.shifts, strict=True))

@@ -18,7 +18,7 @@ from conjugant.reading.labels import union
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class FeatureTable:
     """The statistics of one block of features.
 
     Attributes
@@ -102,13 +102,13 @@ class Table:
         return type(self)(*identity, seen, self.values + other.values)
 
 
-T = TypeVar("T", Table, Block)
+T = TypeVar("T", FeatureTable, Block)
 
 
-def matched(mine: Sequence[Table], theirs: Sequence[T]) -> list[T] | None:
+def matched(mine: Sequence[FeatureTable], theirs: Sequence[T]) -> list[T] | None:
     """Their tables or blocks in the order of mine, or None if they are not the same features."""
 
-    def key(table: Table | Block) -> Hashable:
+    def key(table: FeatureTable | Block) -> Hashable:
         return table.kind, is_vocabulary(table.names), table.column if len(mine) > 1 else None
 
     found = {key(table): table for table in theirs}
@@ -116,8 +116,8 @@ def matched(mine: Sequence[Table], theirs: Sequence[T]) -> list[T] | None:
     return [found[key(table)] for table in mine] if same else None
 
 
-def mismatch(mine: Sequence[Table], theirs: Sequence[Table | Block]) -> DataError:
-    def describe(table: Table | Block) -> str:
+def mismatch(mine: Sequence[FeatureTable], theirs: Sequence[FeatureTable | Block]) -> DataError:
+    def describe(table: FeatureTable | Block) -> str:
         form = "text" if is_vocabulary(table.names) else "features"
         return f"{table.kind} {form}" + ("" if table.column is None else f" in {table.column!r}")
 
@@ -131,7 +131,7 @@ class ClassTables:
 
     classes: Levels
     sizes: Array
-    tables: tuple[Table, ...]
+    tables: tuple[FeatureTable, ...]
 
     @property
     def n(self) -> float:
@@ -149,16 +149,16 @@ class ClassTables:
         classes = union(self.classes, other.classes, "labels")
         first, second = self._over(classes), other._over(classes)
         if (theirs := matched(first.tables, second.tables)) is not None:
-            tables = tuple(map(Table.merge, first.tables, theirs))
-        elif not second.tables or (first.tables and second._blank()):
+            tables = tuple(map(FeatureTable.merge, first.tables, theirs))
+        elif not second.tables or (first.tables and second._is_blank()):
             tables = first.tables
-        elif first._blank():  # with no value to look at, text cannot be told from numbers
+        elif first._is_blank():  # with no value to look at, text cannot be told from numbers
             tables = second.tables
         else:
             raise mismatch(self.tables, other.tables)
         return type(self)(classes, first.sizes + second.sizes, tables)
 
-    def _blank(self) -> bool:
+    def _is_blank(self) -> bool:
         return not any(table.seen.any() for table in self.tables)
 
     def _over(self, classes: Levels) -> Self:

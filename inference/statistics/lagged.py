@@ -46,7 +46,9 @@ def _from_products(y: Array, d: int) -> Moments | None:
     for i in range(d):
         G[i + 2, i + 2 :] = G[i + 1, i + 1 : -1] + gained[i] * gained[i:] - lost[i] * lost[i:]
     squares = np.diag(G)[1:]
-    if not 1e-280 < squares.max() / 2 < squares.min() < 1e280:  # the ends outweigh the rest
+    if (
+        not 1e-280 < squares.max() / 2 < squares.min() < 1e280
+    ):  # out of range, or a few end values dominate
         return None
     order = [0, *range(2, d + 2), 1]
     T, failed = lapack.dpotrf((np.triu(G) + np.triu(G, 1).T)[np.ix_(order, order)])

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from conjugant.core.threads import over_rows
 from conjugant.core.types import Array, Levels
 from conjugant.inference.statistics.counts import spread
 from conjugant.inference.statistics.signature import Signature, Variable
-from conjugant.inference.statistics.tables import spans
+from conjugant.inference.statistics.tables import pool, spans
 from conjugant.reading.columns import is_unit
 from conjugant.reading.labels import union
 
@@ -49,21 +48,11 @@ def by_rotations(stacked: Array) -> Array:
     return np.moveaxis(rows[:m], (0, 1), (-2, -1))
 
 
-def small_triangle(rows: Array) -> Array:
-    """The same for one small block, which it overwrites, without NumPy's overhead."""
-    m = rows.shape[1]
-    if len(rows) < m:
-        return triangle(rows)
-    return lapack.dgeqrf(rows, overwrite_a=True)[0][:m] * _upper(m)
-
-
-@cache
-def _upper(m: int) -> Array:
-    return np.triu(np.ones((m, m)))
-
-
-def _as_scale(values: Array) -> Array:
-    return np.asarray(values)[..., None, None]
+def _merged_triangle(first: Array, second: Array, row: Array) -> Array:
+    """The same for two triangles and one row (..., m). LAPACK can skip the triangles' zeros."""
+    if row.ndim > 1:
+        return triangle(first, second, row[..., None, :])
+    return lapack.dtpqrt(len(row), min(len(row), 32), first, np.vstack([row, second]))[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +98,7 @@ class Moments:
         residual = y - rough[group]
         error = total(weights * residual) / divisor
         scatter = np.maximum(total(weights * residual**2) - n * error**2, 0)
-        return cls(n, (rough + error)[:, None], _as_scale(np.sqrt(scatter)), groups)
+        return cls(n, (rough + error)[:, None], np.sqrt(scatter)[:, None, None], groups)
 
     @np.errstate(over="ignore", invalid="ignore")
     def with_cubes(self, y: Array, weights: Array) -> Self:
@@ -139,25 +128,20 @@ class Moments:
         return type(self)(0 * self.n, 0 * self.mean, 0 * self.root, self.groups, 0.0)
 
     def merge(self, other: Self) -> Self:
-        """The moments of both sets of rows.
-
-        S = S₁ + S₂ + (n₁ n₂ / n) (mean₂ − mean₁)(mean₂ − mean₁)ᵀ
-        """
+        """The moments of both sets of rows."""
         if (self.groups is None) != (other.groups is None):
             raise DataError("One side has groups and the other has none: pass by= to both.")
         if self.groups is not None and other.groups is not None and self.groups != other.groups:
             groups = union(self.groups, other.groups, "by")
             return self.over(groups).merge(other.over(groups))
-        n = self.n + other.n
-        share = other.n / np.where(n > 0, n, 1)
-        step = other.mean - self.mean
-        between = _as_scale(np.sqrt(self.n * share)) * step[..., None, :]
-        mean = self.mean + share[..., None] * step
+        n1, n2 = np.expand_dims(self.n, -1), np.expand_dims(other.n, -1)
+        _, mean, between = pool(n1, self.mean, n2, other.mean)
+        root = _merged_triangle(self.root, other.root, between)
         with np.errstate(over="ignore", invalid="ignore"):
             cubes = float(
                 Variable.pooled(*np.transpose([self._response(), other._response()])).cubes
             )
-        return type(self)(n, mean, triangle(self.root, other.root, between), self.groups, cubes)
+        return type(self)(self.n + other.n, mean, root, self.groups, cubes)
 
     def is_like(self, other: Self) -> bool:
         """Whether two sets of rows without groups have the same moments, up to rounding."""

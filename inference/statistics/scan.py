@@ -17,12 +17,12 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from conjugant.core.types import Array, Matrix
-from conjugant.inference.statistics.blocks import Blocks, rough_mean
-from conjugant.inference.statistics.moments import Moments, small_triangle
-from conjugant.reading.arrays import dense, is_sparse
+from conjugant.inference.statistics.blocks import Blocks
+from conjugant.inference.statistics.moments import Moments
+from conjugant.reading.arrays import is_sparse
 from conjugant.reading.columns import is_unit
 
-#: Below about this many operations, one QR costs less than setting up blocks.
+#: Up to about this many operations, the most accurate route is quick enough.
 SMALL_WORK = 2**18
 #: The largest condition numbers, of T with unit columns, for routes 1 and 2. Both keep 10 digits.
 GRAM_LIMIT, TWO_PASS_LIMIT = 200, 1e6
@@ -30,46 +30,24 @@ GRAM_LIMIT, TWO_PASS_LIMIT = 200, 1e6
 
 def scan(parts: Sequence[Matrix], weights: Array) -> Moments:
     """The moments of the columns of ``parts``, each (rows, k) and of any real dtype, uncopied."""
-    m, unit = sum([part.shape[1] for part in parts]), is_unit(weights)
-    n = np.asarray(len(weights) if unit else weights.sum(), float)[()]
+    m = sum(part.shape[1] for part in parts)
+    n = np.asarray(len(weights) if is_unit(weights) else weights.sum(), float)[()]
     if not n:
         return Moments.empty(m)
-    if max(len(weights), m) * (m + 1) * (m + 16) > SMALL_WORK:
-        rows = Blocks(parts, weights)
-        shift, T = rows.shift, _factorise(rows)
-    else:
-        shift, T = _at_once(parts, m, None if unit else weights)
-    return Moments(n, shift + T[0, 1:] / T[0, 0], T[1:, 1:])
-
-
-def _at_once(parts: Sequence[Matrix], m: int, weights: Array | None) -> tuple[Array, Array]:
-    """The shift and the factor of a small Z."""
-    Z = np.empty((parts[0].shape[0], m + 1), order="F")
-    Z[:, 0], left = 1.0, 1
-    for part in parts:
-        Z[:, left : (left := left + part.shape[1])] = dense(part)
-    if weights is not None:
-        Z, weights = Z[weights > 0], weights[weights > 0]
-    columns = Z[:, 1:]
-    shift = rough_mean(columns, Z[:, 0] if weights is None else weights)
-    columns -= shift
-    return shift, small_triangle(Z if weights is None else Z * np.sqrt(weights)[:, None])
+    rows = Blocks(parts, weights)
+    small = max(len(weights), m) * (m + 1) * (m + 16) <= SMALL_WORK
+    T = rows.householder() if small else _factorise(rows)
+    return Moments(n, rows.shift + T[0, 1:] / T[0, 0], T[1:, 1:])
 
 
 def condition(T: Array) -> float:
     """The condition number of a triangular matrix: |T⁻¹| by Frobenius, once T has unit columns."""
-    size = np.hypot.reduce(T, initial=0.0) if T.size <= 256 else _column_sizes(T)
+    size = np.hypot.reduce(T, initial=0.0)
     if np.count_nonzero(size) < len(size):
         return np.inf
     inverse, singular = lapack.dtrtri(T / size, overwrite_c=True)
     kappa = blas.dnrm2(inverse.ravel("K"))
     return np.inf if singular or math.isnan(kappa) else kappa
-
-
-def _column_sizes(T: Array) -> Array:
-    size = np.sqrt(np.einsum("ij,ij->j", T, T))
-    in_range = size.min() > 1e-140 and size.max() < 1e140  # else squares overflow or vanish
-    return size if in_range else np.abs(T).max(axis=0)
 
 
 def _cholesky(gram: Array) -> tuple[Array, float]:

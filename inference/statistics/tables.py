@@ -109,6 +109,16 @@ def _sparse_totals(X: "sparse.csr_array", codes: Array, classes: int, weights: A
     return totals
 
 
+def pool(n1: Array, mean1: Array, n2: Array, mean2: Array) -> tuple[Array, Array, Array]:
+    """The count and the mean of two sets of rows together, and the d in their scatter:
+
+    S = S₁ + S₂ + d dᵀ,  d = √(n₁ n₂ / n) (mean₂ − mean₁)
+    """
+    n, step = n1 + n2, mean2 - mean1
+    share = n2 / np.where(n > 0, n, 1)
+    return n, mean1 + share * step, np.sqrt(n1 * share) * step
+
+
 class ClassMoments(NamedTuple):
     """The weight, mean and sum of squared deviations of each (class, column)."""
 
@@ -117,11 +127,8 @@ class ClassMoments(NamedTuple):
     scatter: Array
 
     def merge(self, other: "ClassMoments") -> "ClassMoments":
-        """S = S₁ + S₂ + (n₁ n₂ / n) (mean₂ − mean₁)²"""
-        n, step = self.n + other.n, other.mean - self.mean
-        share = other.n / np.where(n > 0, n, 1)
-        scatter = self.scatter + other.scatter + self.n * share * step * step
-        return ClassMoments(n, self.mean + share * step, scatter)
+        n, mean, between = pool(self.n, self.mean, other.n, other.mean)
+        return ClassMoments(n, mean, self.scatter + other.scatter + between**2)
 
 
 def class_moments(

@@ -75,7 +75,7 @@ class Level:
         if not len(self.keys):
             return np.zeros(np.shape(gram[-1]))
         at, found = find(self.keys, self.layout.pack(gram[-self.layout.width :]))
-        return self.counts[at] * found
+        return np.where(found, self.counts[at], 0.0)
 
     def context(self, context: Codes) -> tuple[Array, Array, Array]:
         """Each context's count, its number of distinct followers, and where those start."""

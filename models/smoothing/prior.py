@@ -57,7 +57,7 @@ class Smoothing:
         # Good and Turing: the outcomes never seen are as likely as those seen once.
         seen = levels[0].followers((), size)
         once, unseen = np.count_nonzero((seen > 0) & (seen <= ONCE)), seen == 0
-        pseudo = 1 / size + unseen * (once / max(unseen.sum(), 1))
+        pseudo = 1 / size + np.where(unseen, once / max(unseen.sum(), 1), 0)
         base, levels[0] = pseudo / pseudo.sum(), replace(levels[0], a=float(pseudo.sum()))
         for k in range(1, len(levels)):
             levels[k] = tuned(levels[k], levels[:k], base, discounted=k < len(levels) - 1)

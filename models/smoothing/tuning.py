@@ -45,7 +45,7 @@ def tuned(level: Level, lower: Sequence[Level], base: Array, discounted: bool) -
         return (z @ z / 2 - (weights * np.log(p)).sum()) / size, (z / SPREAD - gradient) / size
 
     bounds = BOUNDS if discounted else (*BOUNDS[:2], (0.0, 0.0))
-    start = CENTRE * [1, 1, discounted]
+    start = CENTRE if discounted else np.append(CENTRE[:2], 0.0)
     log_a, b, discount = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     return level.with_prior(float(np.exp(log_a)), float(b), float(discount))
 

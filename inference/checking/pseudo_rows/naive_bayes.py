@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import isqrt
-from typing import Any
 
 import numpy as np
 
@@ -13,11 +12,11 @@ from conjugant.inference.checking.pseudo_rows.base import (
     representative,
     surrogate,
 )
-from conjugant.inference.conjugate.dirichlet import Dirichlet
+from conjugant.inference.conjugate.dirichlet import Dirichlet, lump
 from conjugant.inference.conjugate.family import Independent
 from conjugant.inference.labelling import Labelled
 from conjugant.inference.posteriors.naive_bayes.features import Features
-from conjugant.inference.posteriors.naive_bayes.multinomial import OTHERS, lump
+from conjugant.inference.posteriors.naive_bayes.multinomial import OTHERS
 from conjugant.inference.posteriors.naive_bayes.posterior import NaiveBayesPosterior, feature_axes
 from conjugant.models.base import Program
 from conjugant.models.features import Part
@@ -51,7 +50,7 @@ def _naive_bayes(post: NaiveBayesPosterior, most: int, rng: np.random.Generator)
         padding = [(0, copies - len(values)), (0, len(sizes) - len(kept)), (0, 0)]
         return np.pad(values, padding[: values.ndim]).reshape(-1, *values.shape[2:])
 
-    rows: dict[str, Any] = {"labels": np.tile(np.arange(len(sizes)), copies)}
+    rows = {"labels": np.tile(np.arange(len(sizes)), copies)}
     rows["weights"] = np.tile(sizes / copies, copies)
     for i, (X, weights) in enumerate(pseudo):
         rows |= {f"X{i}": stacked(X), f"weights{i}": stacked(weights)}
@@ -79,7 +78,8 @@ def _subsets(
         block, table = blocks[i], blocks[i].table
         share = most // (len(picked) - done) // len(block.sites)
         counts = (table.seen if table.kind == "gaussian" else table.values).sum(axis=0)
-        chosen = representative(counts, share - (table.width > share), rng)
+        room = share - 1 if table.width > share else share  # the others may need a cell
+        chosen = representative(counts, room, rng)
         subsets[i], covered = block.subset(chosen), covered + len(chosen)
         most -= subsets[i].table.width * len(block.sites)
     return [subsets[i] for i in sorted(subsets)], covered

@@ -31,7 +31,7 @@ CELLS = "rest", "1st", "2nd", "3rd"
 LEAST_CONCENTRATION = 0.5
 
 
-def cut(concentrations: Array, cells: int) -> Array:
+def cell_starts(concentrations: Array, cells: int) -> Array:
     """Where each cell starts among falling concentrations: it takes words until it holds 1."""
     cumulative, starts = np.cumsum(concentrations), [0]
     for left in range(cells, 1, -1):
@@ -134,7 +134,7 @@ def on_counts(prior: Array, counts: Array) -> Program:
 def _lump(smoothing: Smoothing, context: list[int], cells: int) -> tuple[str, Array, Array, Array]:
     prior, counts = smoothing.row(context)
     ranked = np.argsort(-(prior + counts), kind="stable")
-    starts = cut((prior + counts)[ranked], cells)
+    starts = cell_starts((prior + counts)[ranked], cells)
     cell = np.empty(smoothing.size, np.int8)
     cell[ranked] = np.repeat(
         np.arange(1, cells + 1) % cells, np.diff(starts, append=smoothing.size)

@@ -16,7 +16,7 @@ from conjugant.inference.conjugate.family import Update
 from conjugant.inference.distributions.continuous import Beta
 from conjugant.inference.distributions.univariate import EPSILON, TINY, quietly
 from conjugant.inference.posteriors.naive_bayes.features import Members, Proportions, Scorer
-from conjugant.inference.statistics.classes import Table
+from conjugant.inference.statistics.classes import FeatureTable
 from conjugant.inference.statistics.signature import Signature
 from conjugant.inference.statistics.tables import class_totals, cut, split_gaps
 from conjugant.reading.features import Block
@@ -27,12 +27,14 @@ class BernoulliFeatures(Proportions[Chances]):
     prior: float
 
     @classmethod
-    def statistics(cls, block: Block, members: Members) -> Table:
+    def statistics(cls, block: Block, members: Members) -> FeatureTable:
         rows = members.codes, len(members.sizes), members.weights
         if block.complete:
-            return Table.of(block, members.seen(block.present), class_totals(block.values, *rows))
+            return FeatureTable.of(
+                block, members.seen(block.present), class_totals(block.values, *rows)
+            )
         ones, gaps = (class_totals(part, *rows) for part in split_gaps(block.values))
-        return Table.of(block, np.maximum(members.sizes[:, None] - gaps, 0), ones)
+        return FeatureTable.of(block, np.maximum(members.sizes[:, None] - gaps, 0), ones)
 
     @property
     def zeros(self) -> Array:
@@ -43,7 +45,7 @@ class BernoulliFeatures(Proportions[Chances]):
         return Chances(self.names.site, Beta(self.prior, self.prior))
 
     @staticmethod
-    def condition(prior: Chances, table: Table) -> Update[Chances]:
+    def condition(prior: Chances, table: FeatureTable) -> Update[Chances]:
         return prior.update(table.values, _zeros(table))
 
     @cached_property
@@ -83,16 +85,19 @@ class BernoulliFeatures(Proportions[Chances]):
         return np.ones(weights.shape) * [[[1]], [[0]]], weights
 
     def subset(self, chosen: Array) -> Self:
-        return replace(self, table=self.taken(chosen))
+        return replace(self, table=self.table_of(chosen))
 
 
-def _zeros(table: Table) -> Array:
+def _zeros(table: FeatureTable) -> Array:
     zeros = table.n - table.values
     return np.maximum(zeros, 0, out=zeros)
 
 
 def _terms(on: Array, off: Array) -> tuple[Array, Array, Array]:
-    """The log probability of all zeros (class,), and what a 1 adds and a 0 had (feature, class)."""
+    """The log probability of a row of zeros (class,), and two tables (feature, class).
+
+    The first is what a 1 adds to that, and the second what a missing value takes from it.
+    """
     zero = np.log(off)
     return zero.sum(axis=1), np.ascontiguousarray((np.log(on) - zero).T), zero.T
 

@@ -15,7 +15,7 @@ from conjugant.inference.conjugate.dirichlet import one_more, proportions
 from conjugant.inference.distributions.univariate import TINY
 from conjugant.inference.posteriors.naive_bayes.features import Members, Scorer
 from conjugant.inference.posteriors.naive_bayes.multinomial import MultinomialFeatures
-from conjugant.inference.statistics.classes import Table
+from conjugant.inference.statistics.classes import FeatureTable
 from conjugant.inference.statistics.counts import tally
 from conjugant.inference.statistics.signature import Signature
 from conjugant.reading.codes import positions, recoded
@@ -25,11 +25,11 @@ from conjugant.reading.features import Block
 @dataclass(frozen=True, eq=False)
 class CategoricalFeatures(MultinomialFeatures):
     @classmethod
-    def statistics(cls, block: Block, members: Members) -> Table:
+    def statistics(cls, block: Block, members: Members) -> FeatureTable:
         classes, cells = len(members.sizes), block.width + 1  # the first cell counts the gaps
         keys = members.codes * cells + block.values + 1
         counts = tally(keys, classes * cells, members.weights).reshape(classes, cells)[:, 1:]
-        return Table.of(block, counts.sum(axis=1), counts)
+        return FeatureTable.of(block, counts.sum(axis=1), counts)
 
     def signature(self) -> Signature:
         return Signature.of_table(self.labels, self.table.values.sum(axis=0), self.table.column)

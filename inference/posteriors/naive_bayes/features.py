@@ -11,9 +11,10 @@ from scipy import special
 
 from conjugant.core.lazy import sparse
 from conjugant.core.types import Array, Numbers, Sites
+from conjugant.inference.conjugate.dirichlet import log_gamma_draws
 from conjugant.inference.conjugate.family import Family, Update
 from conjugant.inference.distributions.univariate import TINY
-from conjugant.inference.statistics.classes import Table
+from conjugant.inference.statistics.classes import FeatureTable
 from conjugant.inference.statistics.counts import tally
 from conjugant.inference.statistics.signature import Signature
 from conjugant.models.features import GaussianPrior, Names
@@ -42,13 +43,13 @@ class Members(NamedTuple):
 class Features(ABC, Generic[F]):
     """The posterior of one block of features. Its parameters have shape (class, feature)."""
 
-    table: Table
+    table: FeatureTable
     prior: Numbers | GaussianPrior
     names: Names
 
     @classmethod
     @abstractmethod
-    def statistics(cls, block: Block, members: Members) -> Table: ...
+    def statistics(cls, block: Block, members: Members) -> FeatureTable: ...
 
     @property
     @abstractmethod
@@ -56,7 +57,7 @@ class Features(ABC, Generic[F]):
 
     @staticmethod
     @abstractmethod
-    def condition(prior: F, table: Table) -> Update[F]:
+    def condition(prior: F, table: FeatureTable) -> Update[F]:
         """``prior`` updated by ``table``. The evidence is p(these features | labels)."""
 
     @cached_property
@@ -90,8 +91,11 @@ class Features(ABC, Generic[F]):
         """The marginal posterior of the features at the positions ``chosen``."""
 
     @abstractmethod
-    def rivals(self, z: float) -> tuple[Array, Array]:
-        """For each (class, feature), the class most like it there, and a rank for the contrast."""
+    def nearest_classes(self, z: float) -> tuple[Array, Array]:
+        """For each (class, feature): the other class that makes its value likeliest, and a score.
+
+        The score is a rough lower bound, ``z`` sd below the mean, of :meth:`log_ratios`.
+        """
 
     @abstractmethod
     def log_ratios(
@@ -110,18 +114,19 @@ class Features(ABC, Generic[F]):
     @cached_property
     def labels(self) -> Sequence[Hashable]:
         names = self.table.names
-        return (
-            tuple(names.to_pylist()) if is_vocabulary(names) else names or range(self.table.width)
-        )
+        if is_vocabulary(names):
+            return tuple(names.to_pylist())
+        return names or range(self.table.width)
 
-    def taken(self, chosen: Array) -> Table:
+    def table_of(self, chosen: Array) -> FeatureTable:
+        """The statistics of the features at the positions ``chosen``."""
         return self.table.take(chosen, tuple(self.labels[j] for j in chosen))
 
     def align(self, block: Block) -> Block:
         """New rows in this table's columns. Words outside its vocabulary are left out."""
         if not is_vocabulary(block.names):
             return block
-        from conjugant.reading.text.documents import places
+        from conjugant.reading.text.documents import places  # only text needs Arrow
 
         X: sparse.csr_array = block.values
         place = places(block.names, self.table.names)[X.indices]
@@ -138,7 +143,7 @@ class Proportions(Features[F]):
     def beta(self) -> tuple[Array, Array]:
         """The parameters a and b of those marginals."""
 
-    def rivals(self, z: float) -> tuple[Array, Array]:
+    def nearest_classes(self, z: float) -> tuple[Array, Array]:
         """E log θ = ψ(a) − ψ(a + b), and var log θ = ψ′(a) − ψ′(a + b)."""
         a, b = self.beta
         total = a + b
@@ -155,8 +160,7 @@ class Proportions(Features[F]):
         def log_theta(c: Array) -> Array:
             """θ = G_a / (G_a + G_b), in logs, since G underflows when its shape is small."""
             shapes = np.maximum([x[c, j] for x in self.beta], TINY**0.5)[:, None]
-            size = 2, draws, len(j)
-            a, b = np.log(rng.gamma(shapes + 1, size=size)) - rng.exponential(1 / shapes, size)
+            a, b = log_gamma_draws(shapes, (2, draws, len(j)), rng)
             return a - np.logaddexp(a, b)
 
         return log_theta(own) - log_theta(rival)

@@ -20,7 +20,7 @@ from conjugant.inference.distributions.continuous import InverseGamma, Normal, S
 from conjugant.inference.distributions.triangular import LOG_2PI
 from conjugant.inference.distributions.univariate import quietly
 from conjugant.inference.posteriors.naive_bayes.features import Features, Members, Scorer
-from conjugant.inference.statistics.classes import Table
+from conjugant.inference.statistics.classes import FeatureTable
 from conjugant.inference.statistics.moments import Moments
 from conjugant.inference.statistics.signature import Signature, Variable
 from conjugant.inference.statistics.tables import BLOCK_CELLS, class_moments, cut, spans
@@ -37,13 +37,13 @@ class GaussianFeatures(Features[GaussianLinear]):
     prior: GaussianPrior
 
     @classmethod
-    def statistics(cls, block: Block, members: Members) -> Table:
+    def statistics(cls, block: Block, members: Members) -> FeatureTable:
         rows = members.codes, len(members.sizes), members.weights
         moments = class_moments(block.values, *rows, block.complete)
         if not (fits := (np.abs(moments.mean) < LARGEST) & np.isfinite(moments.scatter)).all():
             column = (block.names or range(block.width))[np.argmin(fits.all(axis=0))]
             raise DataError(f"Column {column!r} of X has values too large to square: rescale it.")
-        return Table.of(block, *moments)
+        return FeatureTable.of(block, *moments)
 
     @property
     def prior_family(self) -> GaussianLinear:
@@ -52,7 +52,7 @@ class GaussianFeatures(Features[GaussianLinear]):
         return GaussianLinear(m[..., None], root, InverseGamma(a, b), site="mu", scalar=True)
 
     @staticmethod
-    def condition(prior: GaussianLinear, table: Table) -> Update[GaussianLinear]:
+    def condition(prior: GaussianLinear, table: FeatureTable) -> Update[GaussianLinear]:
         n, mean, scatter = table.moments
         moments = Moments(n, mean[..., None], np.sqrt(scatter)[..., None, None])
         return prior.update(n, moments.factor(intercept=True))
@@ -115,10 +115,14 @@ class GaussianFeatures(Features[GaussianLinear]):
     def _scorer(
         self, block: Block, centre: Array, width: Array, peak: Array, power: Array, heavy: bool
     ) -> Scorer:
-        """Σⱼ peak − power · f(z²), where z = (x − centre) / width and f is log(1 + ·) if heavy."""
+        """Σⱼ peak − power · f(z²), where z = (x − centre) / width and f(z²) = z² for a Normal.
+
+        For a Student-t, whose tails are ``heavy``, f(z²) = log(1 + z²).
+        """
         peak, power = peak * self.prior.informative, power * self.prior.informative
         centre, inverse = centre[..., None], 1 / width[..., None]
-        alike = heavy and (power == power[:, :1]).all()  # so one log of a product serves them all
+        # Where all of a class's features have one power, a sum of logs is one log of a product.
+        alike = heavy and (power == power[:, :1]).all()
 
         def distances(X: Array, gaps: Array | None, limit: float | None) -> Array:
             sums = np.empty((len(peak), X.shape[1]))
@@ -138,7 +142,7 @@ class GaussianFeatures(Features[GaussianLinear]):
         def logs(span: slice) -> Array:
             X = np.ascontiguousarray(dense(cut(block.values, span)).T)
             gaps = None if block.complete else np.isnan(X)
-            if not all_finite(sums := distances(X, gaps, None)):
+            if not all_finite(sums := distances(X, gaps, None)):  # a square overflowed
                 sums = distances(X, gaps, LARGEST)
             return (peak.sum(axis=1, keepdims=True) if gaps is None else peak @ ~gaps) - sums
 
@@ -156,18 +160,18 @@ class GaussianFeatures(Features[GaussianLinear]):
 
     def subset(self, chosen: Array) -> Self:
         prior = GaussianPrior._make(x[chosen] for x in self.prior)
-        return replace(self, table=self.taken(chosen), prior=prior)
+        return replace(self, table=self.table_of(chosen), prior=prior)
 
-    def rivals(self, z: float) -> tuple[Array, Array]:
+    def nearest_classes(self, z: float) -> tuple[Array, Array]:
         """2 E log p(x | μ, σ²) = ψ(aₙ) − log 2πbₙ − aₙ (x − mₙ)² / bₙ − 1 / κₙ, at x = own mₙ."""
         m, kappa, a, b = self._updated
-        peak, rival, rank = special.digamma(a) - np.log(b) - 1 / kappa, [], []
+        peak, rival, score = special.digamma(a) - np.log(b) - 1 / kappa, [], []
         for c in range(len(m)):
             others = peak - a / b * (m[c] - m) ** 2
             others[c] = -np.inf
             rival.append(others.argmax(axis=0))
-            rank.append((peak[c] - others.max(axis=0)) / 2)
-        return np.array(rival), np.where(self.prior.informative, rank, -np.inf)
+            score.append((peak[c] - others.max(axis=0)) / 2)
+        return np.array(rival), np.where(self.prior.informative, score, -np.inf)
 
     def log_ratios(
         self, own: Array, rival: Array, j: Array, draws: int, rng: np.random.Generator

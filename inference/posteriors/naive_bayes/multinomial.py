@@ -19,7 +19,7 @@ from conjugant.inference.conjugate.family import Update
 from conjugant.inference.distributions.special import log_rising
 from conjugant.inference.distributions.univariate import TINY
 from conjugant.inference.posteriors.naive_bayes.features import Members, Proportions, Scorer
-from conjugant.inference.statistics.classes import Table
+from conjugant.inference.statistics.classes import FeatureTable
 from conjugant.inference.statistics.signature import Signature, Variable
 from conjugant.inference.statistics.tables import class_totals, cut, with_cells
 from conjugant.reading.arrays import is_sparse
@@ -36,16 +36,16 @@ class MultinomialFeatures(Proportions[Dirichlet]):
     prior: Array
 
     @classmethod
-    def statistics(cls, block: Block, members: Members) -> Table:
+    def statistics(cls, block: Block, members: Members) -> FeatureTable:
         totals = class_totals(block.values, members.codes, len(members.sizes), members.weights)
-        return Table.of(block, members.seen(block.present), totals)
+        return FeatureTable.of(block, members.seen(block.present), totals)
 
     @property
     def prior_family(self) -> Dirichlet:
         return Dirichlet(self.names.site, self.prior)
 
     @staticmethod
-    def condition(prior: Dirichlet, table: Table) -> Update[Dirichlet]:
+    def condition(prior: Dirichlet, table: FeatureTable) -> Update[Dirichlet]:
         return prior.update(table.values)
 
     @cached_property
@@ -79,7 +79,7 @@ class MultinomialFeatures(Proportions[Dirichlet]):
         many = np.flatnonzero((X.data != 1) & (X.data != 0))
         counts, count = _distinct(X.data[many])
         pairs, pair = _distinct(count * len(a) + X.indices[many])
-        if len(pairs) * len(total) > most:  # then each run of rows makes a table of its own
+        if len(pairs) * len(total) > most:  # too many, so each run of rows makes its own table
             return lambda span: self._scorer(cut(X, span))(slice(0, span.stop - span.start))
         repeated = log_rising(a[pairs % len(a)], counts[pairs // len(a), None])
         cells = np.ones(len(many)), pair, np.searchsorted(many, X.indptr)

@@ -32,8 +32,8 @@ from conjugant.inference.posteriors.naive_bayes.features import Features, Member
 from conjugant.inference.posteriors.naive_bayes.gaussian import GaussianFeatures
 from conjugant.inference.posteriors.naive_bayes.joint import draw_classes, each_draw
 from conjugant.inference.posteriors.naive_bayes.multinomial import MultinomialFeatures
-from conjugant.inference.posteriors.naive_bayes.top_features import telling
-from conjugant.inference.statistics.classes import ClassTables, Table, matched, mismatch
+from conjugant.inference.posteriors.naive_bayes.top_features import top_features
+from conjugant.inference.statistics.classes import ClassTables, FeatureTable, matched, mismatch
 from conjugant.inference.statistics.counts import tally
 from conjugant.inference.statistics.signature import Signature
 from conjugant.inference.statistics.tables import BLOCK_CELLS, spans
@@ -89,7 +89,7 @@ class NaiveBayesPosterior(Posterior[Independent]):
         """The posterior of each block, but for a text with no words or a column with no levels."""
         return [self._block(table) for table in self.stats.tables if table.width]
 
-    def _block(self, table: Table) -> Features:
+    def _block(self, table: FeatureTable) -> Features:
         prior = self.model.feature_prior(table.kind, table.width, lambda: table.moments)
         names = Names.of(table.kind, table.column, len(self.stats.tables) == 1)
         return KINDS[table.kind](table, prior, names)
@@ -188,7 +188,7 @@ class NaiveBayesPosterior(Posterior[Independent]):
         ['lunch']
         """
         sizes = whole(n, "n", 1), float(probability(prob, "prob")), whole(draws, "draws", 1)
-        return telling(self.blocks, self.classes, *sizes, np.random.default_rng(seed))
+        return top_features(self.blocks, self.classes, *sizes, np.random.default_rng(seed))
 
     def _aligned(self, X: Data) -> tuple[int, list[Block]]:
         """The number of rows of X, and its features in the columns of :attr:`blocks`."""
@@ -268,7 +268,7 @@ def _given(block: Block, rows: Examples) -> Block:
     return replace(block, values=empty if flat else empty.reshape(0, block.width))
 
 
-def _within(table: Table, known: Table) -> Table:
+def _within(table: FeatureTable, known: FeatureTable) -> FeatureTable:
     """``table`` over the vocabulary of a ``known`` one."""
     if not is_vocabulary(table.names):
         return table

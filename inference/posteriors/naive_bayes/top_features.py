@@ -13,7 +13,7 @@ from conjugant.inference.statistics.tables import spans
 COLUMNS = ["class", "feature", "value", "rival", "log_ratio", "low", "high"]
 
 
-def telling(
+def top_features(
     blocks: Sequence[Features],
     classes: Levels,
     n: int,
@@ -24,9 +24,9 @@ def telling(
     """Shortlist by exact moments, then draw each log likelihood ratio for its interval."""
     tails, rows = [(1 - prob) / 2, (1 + prob) / 2], []
     for block in blocks if len(classes) > 1 else ():
-        rival, rank = block.rivals(special.ndtri(min(tails[1], 0.9999)))
-        best = np.argsort(-rank, axis=1, kind="stable")[:, : 2 * n]
-        own, place = np.nonzero(np.take_along_axis(rank, best, axis=1) > -np.inf)
+        rival, score = block.nearest_classes(special.ndtri(min(tails[1], 0.9999)))
+        best = np.argsort(-score, axis=1, kind="stable")[:, : 2 * n]
+        own, place = np.nonzero(np.take_along_axis(score, best, axis=1) > -np.inf)
         for span in spans(0, len(own), draws):
             c, j = own[span], best[own[span], place[span]]
             ratios = block.log_ratios(c, rival[c, j], j, draws, rng)

@@ -58,10 +58,6 @@ def plan(scopes: tuple[Scope, ...], sizes: tuple[int, ...], kept: int) -> Plan:
 
 def log_sum(logs: Array, axes: tuple[int, ...]) -> Array:
     """log Σ exp over ``axes``, which are dropped."""
-    if logs.size <= 256:
-        for axis in reversed(axes):
-            logs = np.logaddexp.reduce(logs, axis)
-        return logs
     top = np.maximum(logs.max(axis=axes, keepdims=True), -1e300)
     shifted = logs - top
     return np.log(np.exp(shifted, out=shifted).sum(axis=axes)) + top.squeeze(axes)

@@ -225,10 +225,10 @@ class BayesianNetworkPosterior(Posterior[Independent]):
             row = np.zeros((), np.intp)
             for parent in self.model.parents[v]:
                 row = row * len(self.states[parent]) + codes[parent].astype(np.intp)
-            codes[v] = _roll(table.reshape(-1, table.shape[-1]), row, rng.random(n))
+            codes[v] = _draw_from_rows(table.reshape(-1, table.shape[-1]), row, rng.random(n))
         columns = {
-            v: pd.Categorical.from_codes(codes[v], dtype=dtype, validate=False)
-            for v, dtype in self._dtypes.items()
+            v: pd.Categorical.from_codes(codes[v], self._index(v).rename(None), validate=False)
+            for v in self.states
         }
         return pd.DataFrame(columns, copy=False)
 
@@ -260,10 +260,6 @@ class BayesianNetworkPosterior(Posterior[Independent]):
     def _index(self, node: Hashable) -> "pd.Index":
         return pd.Index(self.states[node], name=node, tupleize_cols=False)
 
-    @cached_property
-    def _dtypes(self) -> dict[Hashable, "pd.CategoricalDtype"]:
-        return {v: pd.CategoricalDtype(self._index(v).rename(None)) for v in self.states}
-
     def _estimate(self, node: Hashable, estimate: str) -> Array:
         if estimate not in ("mean", "map", "mle"):
             raise refuse("estimate", (), estimate, "be 'mean', 'map' or 'mle'")
@@ -285,7 +281,7 @@ class BayesianNetworkPosterior(Posterior[Independent]):
         return self._logs("mean")
 
 
-def _roll(table: Array, row: Array, uniform: Array) -> Array:
+def _draw_from_rows(table: Array, row: Array, uniform: Array) -> Array:
     """For each uniform number, the state at which it falls in its ``row`` of ``table``."""
     rows, width = table.shape
     edges = np.cumsum(table, axis=1)

@@ -154,11 +154,9 @@ class Query:
         def factor(v: Hashable, batch: slice) -> Array:
             logs = log_gamma_draws(rows[v], (*rows[v].shape[:-1], batch.stop - batch.start), rng)
             total = elimination.log_sum(logs, (logs.ndim - 2,))
-            return (
-                logs[..., self.fixed[v], :] - total
-                if v in self.fixed
-                else logs - total[..., None, :]
-            )
+            if v in self.fixed:
+                return logs[..., self.fixed[v], :] - total
+            return logs - total[..., None, :]
 
         return np.exp(self.solve(factor, n, max(alpha.size for alpha in rows.values())))
 

@@ -169,9 +169,9 @@ class NGramPosterior(Posterior[Dirichlet]):
         def words() -> Iterator[str]:
             codes = start
             for i in range(max_words):
-                # Blank sentences are never read, so none is written, if there is a word to write.
-                first = not (i or given) and self.smoothing.size > 1 + len(barred)
-                code = draw(self.smoothing, codes, rng, barred + [BOUNDARY] * first)
+                # A fit skips blank sentences, so a sentence does not end before its first word.
+                first = i == 0 and not given and self.smoothing.size > 1 + len(barred)
+                code = draw(self.smoothing, codes, rng, [*barred, BOUNDARY] if first else barred)
                 if code == BOUNDARY:
                     return
                 yield self.outcomes[code]
@@ -188,18 +188,20 @@ class NGramPosterior(Posterior[Dirichlet]):
     ) -> float:
         """exp(−mean log :meth:`prob`) over the words and the sentence ends of a text."""
         logs = events = 0.0
-        self.smoothing  # noqa: B018, which tunes the prior once, before any thread needs it
+        smoothing = self.smoothing
         for batch in batches(sentences, self.model.order, weights, missing):
-            text, work = batch.sentences, partial(self._log_predictive, batch)
+            text, work = batch.sentences, partial(self._log_predictive, smoothing, batch)
             for log, count in over_rows(work, len(text), text.nbytes):
                 logs, events = logs + log, events + count
         if not events:
             raise DataError("sentences has no words: perplexity needs at least one.")
         return float(np.exp(-logs / events))
 
-    def _log_predictive(self, batch: Batch, first: int, last: int) -> tuple[float, float]:
+    def _log_predictive(
+        self, smoothing: Smoothing, batch: Batch, first: int, last: int
+    ) -> tuple[float, float]:
         """The sum of log :meth:`prob` over some sentences, and the number of its terms."""
-        smoothing, layout = self.smoothing, self.smoothing.top.layout
+        layout = smoothing.top.layout
         tokens = batch.cut(first, last).tokens(smoothing.vocabulary)
         if tokens.words is not smoothing.vocabulary:
             tokens = tokens._replace(codes=self._recode(tokens.words).take(tokens.codes))
@@ -211,7 +213,7 @@ class NGramPosterior(Posterior[Dirichlet]):
         return sum(map(np.sum, terms)), counts.sum()
 
     def _recode(self, words: "pa.Array") -> Array:
-        if 16 * len(words) > self.smoothing.size:  # worth hashing the whole vocabulary anew
+        if 16 * len(words) > self.smoothing.size:  # with fewer, the dict is faster than Arrow
             return recode(words, self.smoothing.vocabulary)
         return np.array([BOUNDARY, OTHER, *(self._codes.get(w, OTHER) for w in words.to_pylist())])
 
@@ -220,7 +222,7 @@ class NGramPosterior(Posterior[Dirichlet]):
 
     @cached_property
     def _log_evidence(self) -> float:
-        return self._log_urn(self.smoothing.top, learned=False)
+        return self._log_evidence_of(self.smoothing.top, from_posterior=False)
 
     def improper_in(self) -> tuple[str, ...]:
         return ()
@@ -231,7 +233,9 @@ class NGramPosterior(Posterior[Dirichlet]):
         Unlike :meth:`perplexity`, it lets each held-out word inform those after it.
         """
         counts = self.read(*data, **options).counts.among(self.smoothing.vocabulary)
-        return self._log_urn(Level.of(self.smoothing.top.layout, *counts), learned=True)
+        return self._log_evidence_of(
+            Level.of(self.smoothing.top.layout, *counts), from_posterior=True
+        )
 
     def signature(self) -> Signature:
         """The count of each outcome: texts with different words set to <unk> are different data."""
@@ -245,20 +249,20 @@ class NGramPosterior(Posterior[Dirichlet]):
         counts = np.sort(counts[counts > 0])
         return Signature.of_table(range(len(counts)), counts)
 
-    def _log_urn(self, text: Level, learned: bool) -> float:
+    def _log_evidence_of(self, text: Level, from_posterior: bool) -> float:
         """Σₕ log B(αₕ + counts) / B(αₕ), from the prior's αₕ or the posterior's."""
 
         def cells() -> Iterator[tuple[Array, Array]]:
             for block in blocks(len(text.keys)):
                 count, _, alpha, centre = self.smoothing.terms(text.layout.unpack(text.keys[block]))
-                yield alpha * centre + learned * count, text.counts[block]
+                yield alpha * centre + (count if from_posterior else 0), text.counts[block]
 
         def rows() -> Iterator[tuple[Array, Array]]:
             for block in blocks(len(text.contexts)):
                 context = text.layout.shorter.unpack(text.contexts[block])
                 total, followers, _ = self.smoothing.top.context(context)
                 alpha = self.smoothing.top.alpha(context, followers)
-                yield alpha + learned * total, text.totals[block]
+                yield alpha + (total if from_posterior else 0), text.totals[block]
 
         return np.float64(sparse_log_evidence(cells(), rows()))
 

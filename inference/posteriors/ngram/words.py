@@ -31,7 +31,7 @@ def draw(
     smoothing: Smoothing, context: Sequence[int], rng: np.random.Generator, barred: list[int]
 ) -> int:
     """One word's code, from the posterior predictive; given that it is not ``barred``."""
-    code = _from_urns(smoothing, context, rng)
+    code = _by_backing_off(smoothing, context, rng)
     if code not in barred:
         return code
     weights = np.add(*smoothing.row(context))
@@ -39,15 +39,15 @@ def draw(
     return _pick(np.cumsum(weights), rng.random())
 
 
-def _from_urns(smoothing: Smoothing, context: Sequence[int], rng: np.random.Generator) -> int:
+def _by_backing_off(smoothing: Smoothing, context: Sequence[int], rng: np.random.Generator) -> int:
     """With odds count(h) : αₕ, repeat a follower of the context; otherwise ask the level below."""
     for level in reversed(smoothing.levels):
         total, followers, start = level.context(context)
-        ball = rng.random() * (total + level.alpha(context, followers))
-        if ball < total:
+        position = rng.random() * (total + level.alpha(context, followers))
+        if position < total:
             before = level.cumulative[start - 1] if start else 0.0
             inner = level.cumulative[start : start + followers - 1]
-            at = start + inner.searchsorted(before + ball, side="right")
+            at = start + inner.searchsorted(before + position, side="right")
             return int(level.layout.column(level.keys[at : at + 1], level.layout.width - 1)[0])
     return _pick(smoothing.base_cumulative, rng.random())
 

@@ -9,7 +9,10 @@ import conjugant as cj
 NAN = np.nan
 #: So few rows that p(class | x, θ) averages to something far from the predictive.
 CASES = {
-    "bernoulli": ([[1, 1, 0], [1, 0, 0], [0, 0, 1]], [[1, 1, 1], [0, NAN, 1], [1, 1, 0]]),
+    "bernoulli": (
+        np.tile([[1, 1, 0], [1, 0, 0], [0, 0, 1]], 4),
+        np.tile([[1, 1, 1], [0, NAN, 1], [1, 1, 0]], 4).tolist(),
+    ),
     "multinomial": ([[9, 1, 0], [7, 0, 0], [0, 0, 1]], [[2, 3, 1], [0, 0, 0], [1, 4, 0]]),
     "categorical": ([["u", "x"], ["u", "y"], ["v", "z"]], [["u", "z"], ["v", None], ["v", "x"]]),
     "gaussian": ([[0.0, 1, 5], [1, 3, 5], [2, 2, 5]], [[3.0, 6, 5], [NAN, -3, 9], [1.5, 2, 5]]),
