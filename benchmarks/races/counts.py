@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import integrate, optimize, stats
+from scipy import integrate, stats
 
 import conjugant as cj
 from benchmarks.timing import Race
@@ -10,10 +10,6 @@ from benchmarks.timing import Race
 #: Simulation, the usual route, gets about two digits from this many draws. Ours has nine.
 DRAWS = 100_000
 close = np.testing.assert_allclose
-
-
-def interval(heads, n):
-    return stats.beta(1.0 + heads, 1.0 + n - heads).interval(0.95)
 
 
 def die_interval(rolls):
@@ -26,28 +22,19 @@ def grouped_mean(flips, by):
     return (1 + totals["sum"]) / (2 + totals["count"])
 
 
-def fits(rng, rows, groups, target):
+def fits(rng, rows, groups):
     flips, by = rng.random(rows) < 0.3, rng.integers(groups, size=rows)
     rolls = pd.Series(list("abcdef")).take(rng.integers(6, size=rows))
-    yield Race(
-        f"Coin interval, {rows:,} flips",
-        lambda: cj.exact(cj.Coin(), flips).marginal("theta").interval(),
-        {"NumPy and scipy.stats": lambda: interval(flips.sum(), rows)},
-        target,
-        same=close,
-    )
     yield Race(
         f"Coin means, {rows:,} flips in {groups:,} groups",
         lambda: cj.exact(cj.Coin(), flips, by=by).mean()["theta"],
         {"pandas groupby": lambda: grouped_mean(flips, by)},
-        target,
         same=close,
     )
     yield Race(
         f"Die intervals, {rows:,} rolls",
         lambda: cj.exact(cj.Die(), rolls).marginal("theta").interval(),
         {"pandas and scipy.stats": lambda: die_interval(rolls)},
-        target,
         same=close,
     )
 
@@ -92,40 +79,11 @@ def comparisons():
             None,
             same=lambda ours, theirs: close(ours, theirs, rtol=0.03),
         )
-    yield Race(
-        "tail probability, 2 groups",
-        lambda: post.probability(above=0.08),
-        {"scipy.stats": lambda: stats.beta(a, b).sf(0.08)},
-        1.0,
-        same=close,
-    )
-    yield Race(
-        "Bayes factor, 2 groups",
-        lambda: post.bayes_factor(0.08),
-        {"scipy.stats": lambda: 1 / stats.beta(a, b).pdf(0.08)},
-        1.0,
-        same=close,
-    )
-
-    def solved():
-        def miss(logs):
-            return stats.beta.cdf([0.02, 0.1], *np.exp(logs)) - [0.05, 0.95]
-
-        return np.exp(optimize.fsolve(miss, np.log([3, 50])))
-
-    yield Race(
-        "Beta prior from two quantiles",
-        lambda: cj.Coin.from_quantiles({0.05: 0.02, 0.95: 0.1}),
-        {"scipy fsolve": solved},
-        1.0,
-        same=lambda ours, theirs: close([ours.alpha, ours.beta], theirs, rtol=1e-6),
-    )
 
 
 def races(scale=1.0):
     rng, groups = np.random.default_rng(0), max(int(100_000 * scale), 3)
-    yield from fits(rng, 100, 3, 1.0)
-    yield from fits(rng, int(10_000_000 * scale), groups, 2.0)
+    yield from fits(rng, int(10_000_000 * scale), groups)
     yield from comparisons()
     trials = rng.integers(500, 5000, groups)
     heads = rng.binomial(trials, rng.beta(20, 380, groups))

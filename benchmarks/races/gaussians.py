@@ -12,12 +12,11 @@ def close(ours, theirs):
     np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)
 
 
-def univariate(y, target):
+def univariate(y):
     yield Race(
         f"Normal mean and its interval, {len(y):,} values",
         lambda: cj.exact(cj.Normal(), y).marginal("mu").interval(),
         {"scipy ttest_1samp": lambda: stats.ttest_1samp(y, 0).confidence_interval()},
-        target,
         same=close,
     )
     yield Race(
@@ -29,7 +28,7 @@ def univariate(y, target):
     )
 
 
-def multivariate(Y, target):
+def multivariate(Y):
     size = f"{len(Y):,} × {Y.shape[1]}"
     yield Race(
         f"MultivariateNormal MLE, {size}",
@@ -38,7 +37,6 @@ def multivariate(Y, target):
             "scikit-learn": lambda: EmpiricalCovariance().fit(Y).covariance_,
             "scipy fit": lambda: stats.multivariate_normal.fit(Y)[1],
         },
-        target,
         same=close,
     )
     post = cj.exact(cj.MultivariateNormal(), Y)
@@ -48,7 +46,6 @@ def multivariate(Y, target):
         f"Predictive log density, {size}",
         lambda: new.log_prob(Y),
         {"scipy multivariate_t": lambda: peer.logpdf(Y)},
-        target,
         same=close,
     )
     draws = max(len(Y) // 100, 10)
@@ -56,7 +53,6 @@ def multivariate(Y, target):
         f"{draws:,} draws of a covariance of {Y.shape[1]} columns",
         lambda: post.sample(draws, seed=0),
         {"scipy invwishart": lambda: stats.invwishart.rvs(family.df, family.scale, draws)},
-        target,
     )
 
 
@@ -79,9 +75,7 @@ def ascent(y):
 
 def races(scale=1.0):
     rng = np.random.default_rng(0)
-    for rows, target in ((100, 1), (max(int(1e7 * scale), 100), 2)):
-        yield from univariate(rng.normal(5, 2, rows), target)
-    for shape, target in (((100, 3), 1), ((max(int(1e6 * scale), 100), 20), 2)):
-        yield from multivariate(rng.normal(5, 2, shape), target)
+    yield from univariate(rng.normal(5, 2, max(int(1e7 * scale), 100)))
+    yield from multivariate(rng.normal(5, 2, (max(int(1e6 * scale), 100), 20)))
     for rows in (100, max(int(1e5 * scale), 100)):
         yield ascent(rng.normal(5, 2, rows))

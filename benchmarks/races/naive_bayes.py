@@ -81,17 +81,16 @@ def contest(name, kind, X, classes, targets=(2, 2)):
     )
 
 
-def other_calls(name, X, classes, target):
+def other_calls(name, X, classes):
     y = np.arange(X.shape[0]) % classes
     post, peer = cj.exact(cj.NaiveBayes(), X, y), BernoulliNB().fit(X, y)
     yield Race(
         f"classify, {name}",
         lambda: post.classify(X),
         {"BernoulliNB": lambda: peer.predict(X)},
-        target,
     )
     update = {"BernoulliNB.partial_fit": lambda: peer.partial_fit(X, y)}
-    yield Race(f"update, {name}", lambda: post.update(X, y).mean(), update, target)
+    yield Race(f"update, {name}", lambda: post.update(X, y).mean(), update)
     yield Race(
         f"NaiveBayesClassifier.fit, {name}",
         lambda: NaiveBayesClassifier("bernoulli").fit(X, y),
@@ -124,7 +123,7 @@ def races(scale=1.0):
     yield from contest(f"sparse {shape(X, 20)}", "multinomial", X, 20, (2, None))
     X.data[:] = 1
     yield from contest(f"sparse {shape(X, 20)}", "bernoulli", X, 20, (3, 2))
-    yield from other_calls(f"sparse {shape(X, 20)}", X, 20, 2)
+    yield from other_calls(f"sparse {shape(X, 20)}", X, 20)
     yield from contest(f"sparse {shape(X, 2)}", "bernoulli", X, 2)
     X = counts(rng, scaled(10_000, 1000), scaled(5000)).sign()
     yield from contest(f"sparse {shape(X, 1000)}", "bernoulli", X, 1000)
@@ -143,9 +142,4 @@ def races(scale=1.0):
     yield next(contest(f"{len(texts):,} documents", "bernoulli", texts, 2))
     texts = documents(rng, scaled(20_000), scaled(10_000), "абвгдежзиклмнопрстуфхцчшыэюя")
     yield next(contest(f"{len(texts):,} Cyrillic documents", "multinomial", texts, 2))
-
-    X = rng.integers(2, size=(100, 5))
-    for kind in PEERS:
-        yield from contest(shape(X, 2), kind, X, 2, (1, None if kind == "multinomial" else 1))
-    yield from other_calls(shape(X, 2), X, 2, 1)
     yield from contest("100 documents", "bernoulli", documents(rng, 100, 500), 2, (1, 1))

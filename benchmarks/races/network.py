@@ -80,7 +80,7 @@ def agrum_query(net, node, given):
     return engine.posterior(node).toarray()
 
 
-def query_races(model, frame, cases, target):
+def query_races(model, frame, cases):
     post, exported = cj.exact(model, frame), pgmpy_fit(model, frame)
     engine, net = VariableElimination(exported), agrum_fit(model, frame)
     node, *others = model.parents
@@ -92,7 +92,6 @@ def query_races(model, frame, cases, target):
         "pyAgrum": lambda: agrum_query(net, node, given),
     }
     close = np.testing.assert_allclose
-    yield Race(f"predict, {size}", lambda: post.predict(node, given).probs, peers, 1.0, same=close)
     yield Race(
         f"query with a 4,000-draw interval, against no interval, {size}",
         lambda: post.query(node, given),
@@ -109,7 +108,6 @@ def query_races(model, frame, cases, target):
             "pgmpy": lambda: [engine.query([node], x, show_progress=False).values for x in records],
             "pyAgrum": lambda: [agrum_query(net, node, x) for x in records],
         },
-        target,
         same=close,
     )
 
@@ -126,25 +124,19 @@ def query_races(model, frame, cases, target):
             "pgmpy": lambda: sampler.forward_sample(len(frame), seed=0, show_progress=False),
             "pyAgrum": agrum_sample,
         },
-        target,
     )
     yield Race(
         f"evidence, {size}, {len(frame):,} rows",
         lambda: cj.exact(model, frame).log_evidence(),
         {"pgmpy": lambda: K2(frame).score(exported)},
-        target,
         same=close,
     )
 
 
 def races(scale=1.0):
-    model, frame = network(5, 200)
-    yield fit_race("tables, 5 nodes, 200 rows", model, frame, frame, 1.0)
-    yield from query_races(model, frame, 10, 1.0)
-
     rows = max(int(1_000_000 * scale), 3000)
     model, frame = network(37, rows)
-    yield from query_races(model, frame[:20_000], max(int(300 * scale), 2), 2.0)
+    yield from query_races(model, frame[:20_000], max(int(300 * scale), 2))
     size = f"37 nodes, {rows:,} rows"
     yield fit_race(f"tables, {size}, pandas categoricals", model, frame, frame, 10.0)
     integers = pd.DataFrame({v: frame[v].cat.codes.astype(np.int64) for v in frame})

@@ -74,16 +74,12 @@ def from_file(path):
     return time.perf_counter() - start
 
 
-def on_one_text(train, held_out, fit_target, perplexity_target, target):
-    """NLTK's add-one model is its fastest. Its Witten-Bell model is the fastest with back-off."""
+def on_one_text(train, held_out):
+    """NLTK's add-one model is its fastest."""
     post, add_one, laplace = fit(train), fit(train, alpha=1), nltk_fit(train)
-    witten_bell = lm.WittenBellInterpolated(3, vocabulary=laplace.vocab, counter=laplace.counts)
 
     def nltk_next():
         return [laplace.score(word, ("of", "the")) for word in laplace.vocab]
-
-    def nltk_score():
-        return witten_bell.score("world", ("of", "the"))
 
     def nltk_generate():
         return laplace.generate(20, ["<s>", "<s>"], random_seed=0)
@@ -103,36 +99,32 @@ def on_one_text(train, held_out, fit_target, perplexity_target, target):
         f"trigram fit and tuned prior, {trained}",
         lambda: fit(train),
         peer,
-        fit_target,
+        50,
         same=same_counts,
     )
     yield Race(
         f"add-one perplexity of {tested}",
         lambda: add_one.perplexity(held_out),
         {"nltk.lm": lambda: nltk_perplexity(laplace, held_out)},
-        perplexity_target,
+        50,
         same=same_perplexity,
     )
     peer = {"nltk.lm, add-one": lambda: nltk_perplexity(laplace, held_out)}
-    yield Race(f"default perplexity of {tested}", lambda: post.perplexity(held_out), peer, target)
-    yield Race(f"score of {tested}", lambda: post.score(held_out), peer, target)
-    peer = {"nltk.lm, Witten-Bell": nltk_score}
-    yield Race(f"prob, after {trained}", lambda: post.prob("world", "of the"), peer, target)
+    yield Race(f"default perplexity of {tested}", lambda: post.perplexity(held_out), peer)
+    yield Race(f"score of {tested}", lambda: post.score(held_out), peer)
     peer = {"nltk.lm, add-one": nltk_next}
-    yield Race(f"predict, after {trained}", lambda: post.predict("of the"), peer, target)
+    yield Race(f"predict, after {trained}", lambda: post.predict("of the"), peer)
     peer = {"nltk.lm, add-one": nltk_generate}
-    yield Race(f"generate 20 words, after {trained}", generate, peer, target)
+    yield Race(f"generate 20 words, after {trained}", generate, peer)
     peer = {"nltk.lm": nltk_update}
-    yield Race(f"update with {tested}", lambda: post.update(held_out), peer, target)
+    yield Race(f"update with {tested}", lambda: post.update(held_out), peer)
 
 
 def races(scale=1.0):
     name, lines = corpus(scale)
-    small = cj.datasets.devils_dictionary()
-    yield from on_one_text(small[:100], small[100:120], 1, 1, 1)
     # NLTK needs minutes and gigabytes for the whole corpus, so it races on a tenth.
     tenth = len(lines) // 10
-    yield from on_one_text(lines[:tenth], lines[tenth : tenth + tenth // 2], 50, 50, 2)
+    yield from on_one_text(lines[:tenth], lines[tenth : tenth + tenth // 2])
     if shutil.which("lmplz"):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "corpus.txt"

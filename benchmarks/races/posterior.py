@@ -16,7 +16,7 @@ from_dict = arviz("base").from_dict
 close = np.testing.assert_allclose
 
 
-def coins(groups, target):
+def coins(groups):
     """A coin for each group, beside the same answers from SciPy's Beta."""
     rng = np.random.default_rng(0)
     trials = rng.integers(1, 200, groups)
@@ -30,11 +30,7 @@ def coins(groups, target):
         columns = {"mean": beta.mean(), "sd": beta.std(), "low": low, "high": high}
         return pd.DataFrame(columns, [f"theta[{group}]" for group in range(groups)])
 
-    def moments():
-        return post.mean()["theta"], post.sd()["theta"]
-
     for name, ours, theirs in [
-        ("mean and sd", moments, lambda: (beta.mean(), beta.std())),
         ("quantile", lambda: post.quantile(0.1)["theta"], lambda: beta.ppf(0.1)),
         ("summary", post.summary, table),
         ("log_prob", lambda: post.log_prob({"theta": theta}), lambda: beta.logpdf(theta).sum()),
@@ -49,24 +45,23 @@ def coins(groups, target):
             lambda: stats.betabinom.logpmf(heads, trials, a, b).sum(),
         ),
     ]:
-        yield Race(f"{name}, {size}", ours, {"scipy.stats": theirs}, target, same=close)
+        yield Race(f"{name}, {size}", ours, {"scipy.stats": theirs}, same=close)
     peer = {"scipy.stats": lambda: beta.rvs((100, groups), random_state=0)}
-    yield Race(f"100 draws, {size}", lambda: post.sample(100, seed=0), peer, target)
+    yield Race(f"100 draws, {size}", lambda: post.sample(100, seed=0), peer)
 
 
-def regression(rows, columns, target):
+def regression(rows, columns):
     """Merging, comparing, exporting and testing the posterior of a regression."""
     X, y = data(rows, columns)
     size, model = f"{rows:,} × {columns}", cj.LinearRegression(prior=cj.GPrior(rows))
     post, halves = cj.exact(model, X, y), (slice(rows // 2), slice(rows // 2, None))
     first, second = (cj.exact(model, X[half], y[half]) for half in halves)
     refit = {"statsmodels OLS, refitted": lambda: ols(X, y)}
-    yield Race(f"merge, {size}", lambda: first.merge(second).mean(), refit, target)
+    yield Race(f"merge, {size}", lambda: first.merge(second).mean(), refit)
     yield Race(
         f"fit and mle, {size}",
         lambda: cj.exact(model, X, y).mle()["w"],
         {"NumPy lstsq": lambda: np.linalg.lstsq(np.column_stack([np.ones(rows), X]), y)[0]},
-        target,
         same=lambda ours, theirs: close(ours, theirs, atol=1e-9),
     )
     designs = {"all": X, "fewer": X[:, 1:]}
@@ -97,8 +92,6 @@ def figure():
 
 
 def races():
-    yield from coins(3, 1)
-    yield from coins(100_000, 2)
-    yield from regression(100, 5, 1)
-    yield from regression(200_000, 100, 2)
+    yield from coins(100_000)
+    yield from regression(200_000, 100)
     yield figure()

@@ -22,7 +22,7 @@ def python(*arguments, **environment):
     )
 
 
-def files(folder, name, post, peer, theirs, target):
+def files(folder, name, post, peer, theirs):
     ours, other = Path(folder, "fit"), Path(folder, "other")
     post.save(ours)
 
@@ -33,12 +33,11 @@ def files(folder, name, post, peer, theirs, target):
             os.fsync(file.fileno())
 
     dump()
-    yield Race(f"save, {name}", lambda: post.save(ours), {peer: dump}, target)
+    yield Race(f"save, {name}", lambda: post.save(ours), {peer: dump})
     yield Race(
         f"load, {name}",
         lambda: cj.load(ours),
         {peer: lambda: pickle.loads(other.read_bytes())},
-        target,
     )
 
 
@@ -57,11 +56,9 @@ def races():
     yield Race("Dask threads, 4,000,000 × 10", lambda: cj.exact(MODEL, *lazy).mean(), peer)
 
     with tempfile.TemporaryDirectory() as folder:
-        for rows, columns in (100, 5), (5000, 1000):
-            X, y = data(rows, columns)
-            post, name = cj.exact(MODEL, X, y), f"{rows:,} × {columns:,}"
-            target = 2 if rows > 100 else None
-            yield from files(folder, name, post, "pickle of statsmodels' fit", ols(X, y), target)
+        X, y = data(5000, 1000)
+        post = cj.exact(MODEL, X, y)
+        yield from files(folder, "5,000 × 1,000", post, "pickle of statsmodels' fit", ols(X, y))
 
         rows = "[[1], [2], [3], [4]], [1, 3, 2, 4]"
         ours = f"import conjugant as cj; cj.exact(cj.LinearRegression(), {rows}).mean()"

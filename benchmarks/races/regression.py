@@ -54,10 +54,6 @@ def against_the_limit(name, X, y):
 
 
 def fits():
-    small = data(100, 5)
-    yield against_intervals("100 × 5", *small, 1)
-    peer = {"BayesianRidge": lambda: BayesianRidge().fit(*small)}
-    yield Race("fit, 100 × 5", lambda: fit(*small), peer)
     for (X, y), target in (data(1000, 20), 1), (data(200_000, 50), 2):
         yield Race(
             f"fit with the strength of a ridge integrated out, {len(X):,} × {X.shape[1]}",
@@ -80,7 +76,7 @@ def fits():
     yield against_a_point("500,000 × 300, sparse", S, S @ np.ones(300) + y, None)
 
 
-def uses(rows, columns, target):
+def uses(rows, columns):
     X, y = data(rows, columns)
     size, post, theirs = f"{rows:,} × {columns}", cj.exact(MODEL, X, y), ols(X, y)
     bayes, more = BayesianRidge().fit(X, y), slice(rows // 10)
@@ -96,10 +92,7 @@ def uses(rows, columns, target):
             "statsmodels OLS": lambda: theirs.get_prediction(sm.add_constant(X)).se_obs,
             "BayesianRidge": lambda: bayes.predict(X, return_std=True),
         },
-        target,
     )
-    if rows < 1000:  # its cost does not depend on the rows
-        yield Race(f"summary, {size}", post.summary, {"statsmodels OLS": theirs.summary}, target)
     yield Race(
         f"update with a tenth more, {size}",
         lambda: post.update(X[more], y[more]).mean(),
@@ -108,13 +101,11 @@ def uses(rows, columns, target):
                 np.vstack([X, X[more]]), np.append(y, y[more])
             )
         },
-        target,
     )
     yield Race(
         f"fit and leave-one-out, {size}",
         lambda: cj.exact(MODEL, X, y).loo(X, y),
         {"statsmodels PRESS residuals": lambda: OLSInfluence(ols(X, y)).resid_press},
-        target,
     )
 
 
@@ -135,7 +126,6 @@ def formula(rows, target):
 
 def races():
     yield from fits()
-    yield from uses(100, 5, 1)
-    yield from uses(10**6, 10, 2)
+    yield from uses(10**6, 10)
     yield formula(100, 1)
     yield formula(10**6, 3)

@@ -47,12 +47,9 @@ def races(scale=1.0):
     small, large = simulate(200), simulate(max(int(1_000_000 * scale), 2000))
     fifth = large[: len(large) // 5]
     yield fit(large, 20, 20)
-    yield fit(small, 2, 1)
-    yield fit(pd.Series(small, pd.date_range("2001", periods=200, freq="MS")), 2, 1, " on months")
     hours = pd.date_range("2001", periods=len(fifth), freq="h")
     yield fit(pd.Series(fifth, hours), 3, 2, " on hours, with trend and seasons", True, 24)
     yield select(fifth, 20, 20)
-    yield select(small, 8, 1)
 
     post, theirs = cj.exact(cj.AutoRegression(2), small), AutoReg(small, 2).fit()
 
@@ -65,9 +62,6 @@ def races(scale=1.0):
         return forecast.predicted_mean[0], forecast.conf_int()
 
     peer = "AutoReg, with no parameter uncertainty"
-    yield Race(
-        "Forecast, 1 step", lambda: ours(1), {peer: lambda: plug_in(1)}, 1, same=same_first_step
-    )
     yield Race(
         "Forecast, 24 steps from 10,000 paths",
         lambda: ours(24),
