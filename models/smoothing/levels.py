@@ -67,8 +67,14 @@ class Level:
         return cls(layout, keys, counts, contexts, np.add.reduceat(counts, starts[:-1]), starts)
 
     @cached_property
-    def cumulative(self) -> Array:
+    def _cumulative(self) -> Array:
         return np.cumsum(self.counts)
+
+    @cached_property
+    def _masses(self) -> Array:
+        """count(h) + αₕ, for each context that occurred."""
+        contexts = self.layout.shorter.unpack(self.contexts)
+        return self.totals + self.alpha(contexts, np.diff(self.starts))
 
     def count(self, gram: Codes) -> Array:
         """The count of each n-gram, given as columns of codes. Only the last ones are read."""
@@ -81,10 +87,25 @@ class Level:
         """Each context's count, its number of distinct followers, and where those start."""
         if not len(self.keys):
             return np.array(0.0), np.array(0), np.array(0)
-        layout = self.layout.shorter
-        at, found = find(self.contexts, layout.pack(context[len(context) - layout.width :]))
+        at, found = self._find(context)
         start = self.starts[at]
         return self.totals[at] * found, (self.starts[at + 1] - start) * found, start
+
+    def _find(self, context: Codes) -> tuple[Array, Array]:
+        layout = self.layout.shorter
+        return find(self.contexts, layout.pack(context[len(context) - layout.width :]))
+
+    def draw(self, context: Sequence[int], uniform: float) -> int | None:
+        """With odds count(h) : αₕ, a word that followed the context, or else None."""
+        if not len(self.keys):
+            return None
+        at, found = self._find(context)
+        if not found or (position := uniform * self._masses[at]) >= self.totals[at]:
+            return None
+        start, stop = self.starts[at], self.starts[at + 1]
+        before = self._cumulative[start - 1] if start else 0.0
+        gram = start + self._cumulative[start : stop - 1].searchsorted(before + position, "right")
+        return int(self.layout.column(self.keys[gram : gram + 1], self.layout.width - 1)[0])
 
     def alpha(self, context: Codes, followers: Array) -> Array:
         """The prior's concentration, for contexts with these numbers of followers."""

@@ -40,15 +40,10 @@ def draw(
 
 
 def _by_backing_off(smoothing: Smoothing, context: Sequence[int], rng: np.random.Generator) -> int:
-    """With odds count(h) : αₕ, repeat a follower of the context; otherwise ask the level below."""
+    """Each level, from the highest order down, gives a word or leaves that to the next."""
     for level in reversed(smoothing.levels):
-        total, followers, start = level.context(context)
-        position = rng.random() * (total + level.alpha(context, followers))
-        if position < total:
-            before = level.cumulative[start - 1] if start else 0.0
-            inner = level.cumulative[start : start + followers - 1]
-            at = start + inner.searchsorted(before + position, side="right")
-            return int(level.layout.column(level.keys[at : at + 1], level.layout.width - 1)[0])
+        if (code := level.draw(context, rng.random())) is not None:
+            return code
     return _pick(smoothing.base_cumulative, rng.random())
 
 
