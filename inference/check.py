@@ -9,7 +9,7 @@ import numpy as np
 
 from conjugant.core.arguments import refuse, whole
 from conjugant.core.errors import DataError
-from conjugant.core.limits import MOST_KEPT_ROWS, require_room
+from conjugant.core.limits import require_room
 from conjugant.core.signatures import refuses_shared_keywords
 from conjugant.core.types import Data, Seed, Sites
 from conjugant.inference.checking.draws import read_draws
@@ -21,6 +21,7 @@ from conjugant.inference.conjugate.family import Family
 from conjugant.inference.exact import as_model
 from conjugant.inference.labelling import Labelled
 from conjugant.inference.posterior import Posterior, posterior_of
+from conjugant.inference.trees import WITHOUT_ROWS, add_groups
 from conjugant.models.base import Model, Program
 
 
@@ -68,28 +69,16 @@ class _Run:
         program, target, _ = self.surrogate
         return sample(program, target.family, rng, *sizes)
 
-    def tree(self, draws: Sites, stats: Sites) -> Any:
+    def tree(self, draws: Sites, stats: Sites, rng: np.random.Generator | None = None) -> Any:
         _, target, coverage = self.surrogate
         attrs = {"inference_library": "numpyro"}
         if coverage:
             attrs |= {"coverage": coverage, "conjugant_subset": json.dumps(self.subset)}
-        likelihood = {} if coverage else self._log_likelihood(draws)
-        return target.tree(draws, attrs, sample_stats=stats, log_likelihood=likelihood)
-
-    def _log_likelihood(self, draws: Sites) -> Sites:
-        """Each observation's, where they are few. A row of weight 2 is two observations."""
-        from conjugant.inference.checking.bayes_rule import log_likelihood
-
-        if self.rows is None or not len(raw := self.posterior.model.program(self.rows)):
-            return {}
-        weights = raw.rows["weights"]
-        if max(weights.sum(), len(weights)) > MOST_KEPT_ROWS or np.any(weights % 1):
-            return {}
-        shape = next(iter(draws.values())).shape[:2]
-        flat = {site: x.reshape(-1, *x.shape[2:]) for site, x in draws.items()}
-        row = np.repeat(np.arange(len(weights)), weights.astype(int))
-        each = log_likelihood(raw, flat)[:, row] / weights[row]
-        return {"observed": each.reshape(*shape, -1)} if row.size else {}
+        tree = target.tree(draws, attrs, sample_stats=stats)
+        if coverage or self.rows is None:
+            tree.attrs["left_out"] = WITHOUT_ROWS
+            return tree
+        return add_groups(tree, self.posterior, self.rows, draws, rng)
 
 
 def _surrogate(posterior: Posterior, most: int, seed: int, rows: object = None) -> Surrogate:
@@ -134,7 +123,8 @@ def nuts(
     Returns
     -------
     xarray.DataTree
-        With ``posterior``, ``sample_stats`` and, up to 2,000 rows, ``log_likelihood``.
+        With ``posterior``, ``sample_stats`` and, unless the rows are too many, ``observed_data``,
+        ``log_likelihood`` and ``log_prior``.
     """
     if not isinstance(model, Model | Posterior) and callable(model) and not isinstance(model, type):
         from conjugant.inference.programs.calls import Call
@@ -197,7 +187,7 @@ def check(
         values,
         coverage,
         rule,
-        lambda: run.tree(values, stats),
+        lambda: run.tree(values, stats, rng),
     )
 
 

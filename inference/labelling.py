@@ -117,7 +117,6 @@ class Labelled:
         groups = {"posterior": {site: draws[site] for site in self.axes}} | groups
         data = {name: tree_names(group) for name, group in groups.items() if group}
         dims = tree_names({site: list(tree_names(axes)) for site, axes in self.axes.items()})
-        dims |= {site: ["observation"] for site in groups.get("log_likelihood", ())}
         coords = tree_names(
             {k: _index(axis) for axes in self.axes.values() for k, axis in axes.items()}
         )

@@ -112,9 +112,11 @@ class Posterior(ABC, Generic[F]):
 
     def prior_marginals(self) -> dict[str, Distribution]:
         """The prior of each entry of each site, or nothing if the prior is improper."""
-        if self.improper_in():
-            return {}
-        return self.condition(self.prior, self.stats.blank()).posterior.marginals()
+        return {} if self.improper_in() else self._before_data().marginals()
+
+    def _before_data(self) -> F:
+        """A proper prior, on the axes of this posterior."""
+        return self.condition(self.prior, self.stats.blank()).posterior
 
     def improper_in(self) -> tuple[str, ...]:
         """The sites whose prior is improper, wholly or in part."""
@@ -252,11 +254,32 @@ class Posterior(ABC, Generic[F]):
         """``n`` independent draws of each site, of shape (n, ...)."""
         return self._labelled.sample(whole(n, "n"), np.random.default_rng(seed))
 
-    def to_arviz(self, draws: int = 1000, chains: int = 4, seed: Seed = 0) -> "DataTree":
-        """Independent draws as an ArviZ DataTree."""
+    def to_arviz(
+        self,
+        draws: int = 1000,
+        chains: int = 4,
+        seed: Seed = 0,
+        *,
+        data: Data = None,
+        **options: Data,
+    ) -> "DataTree":
+        """Independent draws as an ArviZ DataTree.
+
+        Parameters
+        ----------
+        data, **options
+            The arguments of the fit, with several positional ones as a tuple. The tree then also
+            has ``observed_data``, ``posterior_predictive``, ``log_likelihood``, ``log_prior`` and,
+            if it is proper, ``prior``. A warning names any that are too large, and are left out.
+        """
         shape = whole(chains, "chains", 1), whole(draws, "draws", 1)
-        sample = self.sample(chains * draws, seed)
-        return self._labelled.tree({k: v.reshape(shape + v.shape[1:]) for k, v in sample.items()})
+        sample = self.sample(chains * draws, rng := np.random.default_rng(seed))
+        sample = {site: x.reshape(shape + x.shape[1:]) for site, x in sample.items()}
+        if data is None and not options:
+            return self._labelled.tree(sample)
+        from conjugant.inference.trees import tree_with_data
+
+        return tree_with_data(self, sample, data, options, rng)
 
     def plot(self, parameters: Data = None) -> "Figure":
         """The prior, the scaled likelihood and the posterior of each parameter.

@@ -115,17 +115,6 @@ def _closure_log_joint(program: Closure, points: Sites) -> tuple[Array, Array]:
     return joint, (size + CANCELLING * program.magnitude) * (1e6 if single else 1)
 
 
-def log_likelihood(program: Program, draws: Sites) -> Array:
-    """The log likelihood (draws, rows) of each of a few rows, for draws (n, ...)."""
-    n = len(next(iter(draws.values())))
-    batches = np.resize(np.arange(n), (-(-n // 256), 256))
-    parts = [
-        np.concatenate([_terms(part, _take(draws, batch))[1] for batch in batches])
-        for part in (program.window(*window) for window in windows(program))
-    ]
-    return np.concatenate(parts, axis=1)[:n]
-
-
 def _take(draws: Sites, positions: Array | int) -> Sites:
     return {site: values[positions] for site, values in draws.items()}
 

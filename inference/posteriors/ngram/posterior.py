@@ -21,7 +21,6 @@ from conjugant.core.types import Array, Data, Missing, Seed, Sites
 from conjugant.inference.conjugate.dirichlet import Dirichlet, proportions, sparse_log_evidence
 from conjugant.inference.conjugate.family import Update
 from conjugant.inference.distributions.continuous import Beta
-from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.labelling import Axes
 from conjugant.inference.posterior import Posterior
 from conjugant.inference.posteriors.ngram.rows import Rows, named_contexts
@@ -285,5 +284,5 @@ class NGramPosterior(Posterior[Dirichlet]):
     def mle(self) -> Sites:
         return {"theta": proportions(self.smoothing.table()[1])}
 
-    def prior_marginals(self) -> dict[str, Distribution]:
-        return self.prior.marginals()
+    def _before_data(self) -> Dirichlet:
+        return self.prior
