@@ -24,9 +24,9 @@ def plot_selection(inclusion: "pd.Series", top: "pd.DataFrame", heading: str) ->
         notes.append(f"{len(inclusion) - len(shown):,} kept terms are not shown.")
     figure, (cell,) = canvas.page(1, 0.9 + 0.25 * max(len(shown), 3), notes)
     figure.set_figwidth(figure.get_figwidth() + 0.2 * len(top))
-    left, right = cell.subgridspec(1, 2, width_ratios=[12, max(len(top), 6)])
+    halves = cell.subgridspec(1, 2, width_ratios=[12, max(len(top), 6)])
 
-    bars = canvas.panel(figure, left)
+    bars = canvas.panel(figure, halves[0])
     labels = [f"{share:.2f}" for share in shown]
     bars.bar_label(bars.barh(rows, shown, 0.7, color=BLUE), labels, padding=3, fontsize=8)
     bars.set_yticks(rows, [literal(name, 28) for name in shown.index])
@@ -34,7 +34,7 @@ def plot_selection(inclusion: "pd.Series", top: "pd.DataFrame", heading: str) ->
     bars.spines["bottom"].set_bounds(0, 1)
     bars.set_xlabel("probability of inclusion")
 
-    grid = canvas.panel(figure, right)
+    grid = canvas.panel(figure, halves[1])
     grid.sharey(bars)
     for column, terms in enumerate(top["terms"]):
         has = np.array([name in terms for name in shown.index], dtype=bool)

@@ -5,9 +5,10 @@ and quantiles are those of a mixture of a bounded number of Student-t components
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
+from scipy import special
 
 from conjugant.core.types import Array, Numbers
 from conjugant.inference.distributions.continuous import StudentT
@@ -17,6 +18,9 @@ from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.selection.components import Components
 from conjugant.inference.selection.moments import Below, all_subsets
 from conjugant.inference.selection.weighing import Weigher
+
+#: A table of the standard Student-t CDF runs from −REACH to REACH, with this many steps.
+REACH, STEPS = 8, 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +79,33 @@ def _quantiles_with_zero(given: Distribution, share: float, q: Array) -> Array:
     return np.where(is_zero, 0.0, given.quantile(np.where(is_zero, 0.5, within.clip(0, 1))))
 
 
+@lru_cache(maxsize=4)
+def _cdf_table(df: float) -> Array:
+    return special.stdtr(df, np.linspace(-REACH, REACH, STEPS + 1))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _TabulatedT(StudentT):
+    """Components that share one ``df``. Their CDFs are nearly all of the work of an interval.
+
+    Straight lines between the entries of a table give them to 2e-9, several times faster.
+    """
+
+    def _cdf(self, x: Array) -> Array:
+        z = (x - self.loc) / self.scale
+        if z.size < STEPS / 8:
+            return super()._cdf(x)
+        table, inside = _cdf_table(float(np.ravel(self.df)[0])), np.abs(z) < REACH * (1 - 1e-9)
+        position = (np.where(inside, z, 0) + REACH) * (STEPS / REACH / 2)
+        step = position.astype(int)
+        below = table[step] + (position - step) * (table[step + 1] - table[step])
+        rest = (
+            np.broadcast_to(values, z.shape)[~inside] for values in (self.df, self.loc, self.scale)
+        )
+        below[~inside] = StudentT(*rest)._cdf(np.broadcast_to(x, z.shape)[~inside])
+        return below
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class _Lines(OnDemand):
     """offset + unit · (w · x + Normal(0, σ² (shared + noise))), of shape (components, rows).
@@ -97,7 +128,7 @@ class _Lines(OnDemand):
         (components, i), (rows, j) = (np.unique(at, return_inverse=True) for at in index)
         mean, h = self.parts.line(components, self.X[rows])
         scale = np.sqrt(self.parts.variance[components, None] * (h + self.shared + self.noise))
-        return StudentT(
+        return _TabulatedT(
             self.parts.df, self.offset + self.unit * mean[i, j], self.unit * scale[i, j]
         )
 

@@ -46,7 +46,7 @@ def _tally(batches: Iterable[Weighed], most: int) -> Tally:
     """One pass over the subsets, which keeps the ``most`` heaviest in order."""
     count, peak, by_byte = 0, -np.inf, np.zeros((4, 256))
     best: list[Weighed] = []
-    bar = -np.inf
+    bar, held = -np.inf, 0
     for batch in batches:
         count += len(batch.subsets)
         # The sums are in units of the greatest weight so far.
@@ -55,11 +55,13 @@ def _tally(batches: Iterable[Weighed], most: int) -> Tally:
         by_byte *= np.exp(before - peak)
         for sums, byte in zip(by_byte, batch.subsets.view(np.uint8).reshape(-1, 4).T, strict=True):
             sums += np.bincount(byte, weights, 256)
-        best.append(batch.take(np.flatnonzero(batch.log_weight >= bar)))
-        if sum(len(part.subsets) for part in best) > 2 * most:
+        if len(entrants := np.flatnonzero(batch.log_weight >= bar)):
+            best.append(batch.take(entrants))
+            held += len(entrants)
+        if held > 2 * most:
             every = _joined(best)
             best = [every.take(np.argpartition(-every.log_weight, most)[:most])]
-            bar = best[0].log_weight.min()
+            bar, held = best[0].log_weight.min(), most
     every, total = _joined(best), by_byte[0].sum()
     ranked = every.take(np.lexsort([every.subsets, -every.log_weight])[:most])
     return Tally(
