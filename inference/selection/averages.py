@@ -4,7 +4,7 @@ Their means and standard deviations are exact sums over every subset (``moments.
 and quantiles are those of a mixture of a bounded number of Student-t components.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -14,7 +14,7 @@ from conjugant.core.types import Array, Numbers
 from conjugant.inference.distributions.continuous import StudentT
 from conjugant.inference.distributions.mixture import Mixture
 from conjugant.inference.distributions.on_demand import OnDemand
-from conjugant.inference.distributions.univariate import Distribution
+from conjugant.inference.distributions.univariate import Distribution, EntryOf
 from conjugant.inference.selection.components import Components
 from conjugant.inference.selection.moments import Below, all_subsets
 from conjugant.inference.selection.weighing import Weigher
@@ -147,6 +147,15 @@ class AveragedLine(Mixture):
 
     components: _Lines
     exact: Below
+
+    def _take(self, *index: Array | int) -> Distribution:
+        """Some of the rows, which keep their exact moments."""
+        rows = np.asarray(index[0])
+        lines = replace(self.components, X=self.components.X[rows.ravel()])
+        some = AveragedLine(self.log_weights, lines, self.exact)
+        return (
+            some if rows.ndim == 1 else EntryOf(some, (np.arange(rows.size).reshape(rows.shape),))
+        )
 
     def _mean(self) -> Numbers:
         lines = self.components

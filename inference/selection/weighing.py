@@ -43,7 +43,10 @@ class Tally(NamedTuple):
 
 
 def _tally(batches: Iterable[Weighed], most: int) -> Tally:
-    """One pass over the subsets, which keeps the ``most`` heaviest in order."""
+    """One pass over the subsets, which keeps the ``most`` heaviest in order.
+
+    The weights are summed by the value of each of a subset's four bytes, and only then by bit.
+    """
     count, peak, by_byte = 0, -np.inf, np.zeros((4, 256))
     best: list[Weighed] = []
     bar, held = -np.inf, 0

@@ -134,6 +134,7 @@ def test_thinned_intervals_are_within_their_stated_error(rng, monkeypatch):
     assert 1e-3 < thinned.error < 0.03
     assert np.abs(line.cdf(rough.quantile(0.3)) - 0.3).max() < 3 * thinned.error
     np.testing.assert_array_equal(rough.sd(), line.sd())
+    assert rough.entry(3).mean() == pytest.approx(line.mean()[3], rel=1e-12)
 
 
 def test_draws_share_one_line_and_have_the_exact_moments(frame):
