@@ -14,6 +14,7 @@ from conjugant.inference.conjugate.quadrature import TOLERANCE
 from conjugant.inference.conjugate.shrinkage import Shrunk
 from conjugant.inference.distributions.continuous import InverseGamma
 from conjugant.inference.distributions.mixture import BLOCK_CELLS, Mixture
+from conjugant.inference.distributions.on_demand import OnDemand
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.statistics.scan import scan
 from conjugant.reading.arrays import is_sparse
@@ -100,7 +101,7 @@ class ShrunkLine:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Components(Distribution):
+class _Components(OnDemand):
     """The predictive of each row given each node, (nodes, rows), which is never held whole."""
 
     line: ShrunkLine
@@ -134,25 +135,6 @@ class _Components(Distribution):
 
         over_blocks(work, rows, v.shape[1])
         return draws
-
-    @cached_property
-    def _whole(self) -> Distribution:
-        return self._take(*np.indices(self.shape, sparse=True))
-
-    def _mean(self) -> Numbers:
-        return self._whole._mean()
-
-    def _sd(self) -> Numbers:
-        return self._whole._sd()
-
-    def _cdf(self, x: Array) -> Array:
-        return self._whole._cdf(x)
-
-    def _log_prob(self, x: Array) -> Array:
-        return self._whole._log_prob(x)
-
-    def _sample(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
-        return self._whole._sample(rng, size)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
