@@ -82,7 +82,7 @@ class AutoRegression(Model):
         self._flag("trend")
         if self.period is not None:
             self._set("period", whole(self.period, "period", 2))
-        linear_prior(self.prior).require_numbers(slopes=False, noise=True)
+        linear_prior(self.prior).require_numbers(slopes=True, noise=True)
         lags = self.order if isinstance(self.order, int) else len(self.order)
         require_weights(lags + self.trend + (self.period or 1))  # exog may yet bring the first
         require_room(

@@ -192,7 +192,6 @@ class NormalInverseGamma(Prior):
                     f"The prior's {name} has shape {np.shape(getattr(self, name))}, but the model "
                     f"has {p} weights{', intercept first' * intercept}: give one entry for each."
                 )
-        self.require_numbers(slopes=p > intercept, noise=False)
         if (precision := self.given_precision).ndim == 2:
             root = lower_root(cholesky(precision, "precision").T)
         else:

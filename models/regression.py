@@ -114,7 +114,7 @@ class LinearRegression(Model["LinearRegressionPosterior"]):
 
     def __post_init__(self) -> None:
         self._flag("intercept")
-        linear_prior(self.prior).require_numbers(slopes=False, noise=self.sigma is None)
+        linear_prior(self.prior).require_numbers(slopes=True, noise=self.sigma is None)
         if self.formula is not None:
             from conjugant.reading.formula.syntax import parse
 

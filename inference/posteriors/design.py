@@ -25,7 +25,7 @@ from conjugant.inference.statistics.moments import triangle
 from conjugant.inference.statistics.scan import scan
 from conjugant.models.base import observed
 from conjugant.models.regression import Design
-from conjugant.models.scaled_priors import Ridge
+from conjugant.models.scaled_priors import GPrior, Ridge
 
 Weights = GaussianLinear | Shrunk
 
@@ -60,7 +60,8 @@ class DesignPosterior(LinearPosterior[Shrunk]):
     @property
     def axes(self) -> Axes:
         axes: Axes = self.with_variance({"w": {"coefficient": self.coefficients}}, {})
-        hyperprior = self.linear_prior.hyperprior
+        scaled = isinstance(getattr(self.model, "prior", None), GPrior | Ridge)
+        hyperprior = self.linear_prior.hyperprior if scaled else None  # others may not fit X
         return axes if hyperprior is None else axes | {hyperprior.site: {}}
 
     def weight_names(self) -> str:

@@ -3,7 +3,7 @@ from scipy.signal import lfilter
 
 import conjugant as cj
 from tests.cases import Case
-from tests.cases.regression import PRIOR, prior_predictive
+from tests.cases.regression import PRIOR, prior_predictive, ridge
 
 
 def series(rng):
@@ -18,6 +18,14 @@ CASES = [
         lambda y: prior_predictive(np.column_stack([y[1:-1], y[:-2]]), y[2:]),
         lambda y: ({"size": 7}, {"series": (7,)}),
         exchangeable=False,
+    ),
+    Case(
+        "autoregression-ridge",
+        cj.AutoRegression(2, prior=cj.Ridge()),
+        series,
+        lambda y: ridge(np.column_stack([y[1:-1], y[:-2]]), y[2:]),
+        exchangeable=False,
+        heavy=("strength",),
     ),
 ]
 

@@ -57,12 +57,7 @@ def test_the_g_prior_does_not_inflate_the_noise_of_a_smooth_series():
         (lambda: cj.AutoRegression(1, prior=cj.NormalInverseGamma(mean=0, precision=1)), "scale"),
         (lambda: cj.NaiveBayes("gaussian", prior=cj.NormalInverseGamma(mean=0)), "scale"),
         (lambda: cj.MultivariateNormal(cj.NormalInverseWishart(mean=0)), "scale"),
-        (
-            lambda: cj.exact(
-                cj.LinearRegression(prior=cj.NormalInverseGamma(mean=0, scale=1)), [1, 2], [3, 5]
-            ).mean(),
-            "precision",
-        ),
+        (lambda: cj.LinearRegression(prior=cj.NormalInverseGamma(mean=0, scale=1)), "precision"),
     ],
 )
 def test_numbers_in_the_units_of_the_data_have_no_default(make, name):
