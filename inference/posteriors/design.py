@@ -25,7 +25,7 @@ from conjugant.inference.statistics.moments import triangle
 from conjugant.inference.statistics.scan import scan
 from conjugant.models.base import observed
 from conjugant.models.regression import Design
-from conjugant.models.scaled_priors import GPrior, Ridge
+from conjugant.models.scaled_priors import Ridge
 
 Weights = GaussianLinear | Shrunk
 
@@ -60,8 +60,7 @@ class DesignPosterior(LinearPosterior[Shrunk]):
     @property
     def axes(self) -> Axes:
         axes: Axes = self.with_variance({"w": {"coefficient": self.coefficients}}, {})
-        scaled = isinstance(getattr(self.model, "prior", None), GPrior | Ridge)
-        hyperprior = self.linear_prior.hyperprior if scaled else None  # others may not fit X
+        hyperprior = self.linear_prior.hyperprior if self._is_scaled else None
         return axes if hyperprior is None else axes | {hyperprior.site: {}}
 
     def weight_names(self) -> str:
@@ -74,7 +73,7 @@ class DesignPosterior(LinearPosterior[Shrunk]):
             return prior.update(float(moments.n), moments.factor(self.intercept))
         if hyperprior is None:
             update = super().condition(prior, stats)
-            if prior.improper:
+            if prior.improper or self._is_scaled:  # a g-prior is as singular as the columns are
                 self._require_rank(update.posterior.root)
             return update
         self._require_enough_rows(prior, np.asarray(moments.n))

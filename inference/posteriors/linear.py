@@ -110,8 +110,13 @@ class LinearPosterior(Posterior[GaussianLinear | F]):
 
     def require_proper_prior(self) -> None:
         """The improper factors of GPrior and Ridge cancel between the models that share them."""
-        if not isinstance(getattr(self.model, "prior", None), GPrior | Ridge):
+        if not self._is_scaled:
             super().require_proper_prior()
+
+    @property
+    def _is_scaled(self) -> bool:
+        """Whether the prior takes its scales from the columns."""
+        return isinstance(getattr(self.model, "prior", None), GPrior | Ridge)
 
     def where(self, marked: Array) -> str:
         return ""

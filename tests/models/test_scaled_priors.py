@@ -101,3 +101,10 @@ def test_another_prior_gives_what_a_new_fit_gives(rng):
         post.with_prior(cj.LinearRegression(intercept=False))
     with pytest.raises(cj.DataError, match=r"must be a cj.Coin.*'alpha', 'beta'"):
         cj.exact(cj.Coin(), [1, 0]).with_prior(cj.Ridge())
+
+
+@pytest.mark.parametrize("g", [None, 4])
+def test_a_g_prior_refuses_collinear_columns_even_with_no_flat_part(g):
+    model = cj.LinearRegression(intercept=False, prior=cj.GPrior(g), sigma=1)
+    with pytest.raises(cj.ImproperPosteriorError, match="collinear"):
+        cj.exact(model, [[1, 2], [2, 4], [3, 6]], [1, 3, 2]).mean()
