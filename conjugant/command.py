@@ -56,6 +56,7 @@ def cache_compilations() -> None:
 
 
 def describe(name: str, example: Example, report: "cj.Report") -> str:
+    assert report.posterior is not None
     groups, rows, note = report_table(report, MOST_ROWS)
     columns = pd.MultiIndex.from_tuples((g, column) for g in groups for column in groups[g])
     table = pd.DataFrame([cells for _, cells in rows], [label for label, _ in rows], columns)

@@ -29,7 +29,7 @@ class Part(NamedTuple):
         labels = zip(axes[self.site].values(), self.at, strict=True)
         return f"{self.site}[{', '.join(':' if i is None else str(x[i]) for x, i in labels)}]"
 
-    def index(self, axes: Axes) -> tuple[Array | int, ...]:
+    def positions(self, axes: Axes) -> tuple[Array | int, ...]:
         """The index that takes this part from an array of the site's shape."""
         labels = zip(axes[self.site].values(), self.at, strict=True)
         whole = iter(np.ix_(*(np.arange(len(x)) for x, i in labels if i is None)))
@@ -40,7 +40,7 @@ class Part(NamedTuple):
         pairs = zip(axes[self.site].items(), self.at, strict=True)
         kept = {axis: labels for (axis, labels), i in pairs if i is None}
         if len(kept) < len(self.at):
-            index = self.index(axes)
+            index = self.positions(axes)
             marginal = marginal._take(*index) if kept else marginal.entry(*map(int, index))
         return marginal._named(self.name(axes), kept)
 

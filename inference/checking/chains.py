@@ -69,8 +69,8 @@ class Chains:
             return Mixing(*np.full((2, self.scores.shape[1]), np.inf))
         offsets = self.scores - self.weights @ self.scores
         distances = np.abs(offsets) - self.weights @ np.abs(offsets)
-        both = (mixing(self._by_chain(self.weights[:, None] * x)) for x in (offsets, distances))
-        return Mixing(*np.maximum(*both))
+        a, b = (mixing(self._by_chain(self.weights[:, None] * x)) for x in (offsets, distances))
+        return Mixing(*np.maximum(a, b))
 
     @property
     def _time(self) -> float:

@@ -136,10 +136,12 @@ class Distribution(ABC):
     def _dimensions(self) -> Dimensions:
         if self.axes:
             return list(self.axes.items())
-        labels = [range(size) for size in self.shape]
+        dimensions: list[tuple[Hashable, Sequence[Hashable]]] = [
+            (None, range(size)) for size in self.shape
+        ]
         if self.shape and self.labels is not None:
-            labels[0] = self.labels  # type: ignore[call-overload]
-        return [(None, each) for each in labels]
+            dimensions[0] = None, self.labels
+        return dimensions
 
     def _index(self) -> "pd.Index":
         if self.shape:

@@ -137,6 +137,6 @@ def _find(target: Labelled, name: str) -> list[tuple[str, Array]]:
     """The flat positions of a site ``w``, of an entry ``w[age]``, or of all labelled ``age``."""
     found, shapes = find(target.axes, name), target.shapes
     return [
-        (part.site, np.ravel(np.ravel_multi_index(part.index(target.axes), shapes[part.site])))
+        (part.site, np.ravel(np.ravel_multi_index(part.positions(target.axes), shapes[part.site])))
         for part in (found[:1] if name in shapes else found)
     ]

@@ -92,5 +92,5 @@ def _count(columns: list[Array], shape: tuple[int, ...], weights: Array) -> Arra
         if compared:
             total += [np.count_nonzero(key == cell) for cell in range(cells)]
         else:
-            total += np.bincount(key, None if is_unit(weights) else weights[block], cells)
+            total += np.bincount(key, weights[block], cells)
     return total.reshape(shape)

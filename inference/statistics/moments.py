@@ -12,8 +12,7 @@ from conjugant.core.threads import over_rows
 from conjugant.core.types import Array, Levels
 from conjugant.inference.statistics.counts import spread
 from conjugant.inference.statistics.signature import Signature, Variable
-from conjugant.inference.statistics.tables import pool, spans
-from conjugant.reading.columns import is_unit
+from conjugant.inference.statistics.tables import class_moments, pool, spans
 from conjugant.reading.labels import union
 
 #: Past this many tiny factorisations, LAPACK's cost for each call outweighs its speed.
@@ -88,17 +87,8 @@ class Moments:
     @classmethod
     def by_group(cls, y: Array, weights: Array, group: Array, groups: Levels) -> Self:
         """The moments of one column ``y`` (rows,) within each group."""
-
-        def total(values: Array) -> Array:
-            return np.bincount(group, values, minlength=len(groups)).astype(float, copy=False)
-
-        n = total(weights)
-        divisor = np.where(n > 0, n, 1)
-        rough = total(weights * y) / divisor
-        residual = y - rough[group]
-        error = total(weights * residual) / divisor
-        scatter = np.maximum(total(weights * residual**2) - n * error**2, 0)
-        return cls(n, (rough + error)[:, None], np.sqrt(scatter)[:, None, None], groups)
+        n, mean, scatter = class_moments(y[:, None], group, len(groups), weights, complete=True)
+        return cls(n[:, 0], mean, np.sqrt(scatter)[..., None], groups)
 
     @np.errstate(over="ignore", invalid="ignore")
     def with_cubes(self, y: Array, weights: Array) -> Self:
@@ -109,7 +99,7 @@ class Moments:
             cubes = 0.0
             for span in spans(start, stop, 8):
                 step = np.subtract(y[span], mean, dtype=float)
-                cubes += np.dot(step * step, step if is_unit(weights) else step * weights[span])
+                cubes += np.dot(step * step, step * weights[span])
             return cubes
 
         return replace(self, cubes=float(sum(over_rows(work, len(y), len(y)))))

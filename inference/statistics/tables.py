@@ -11,11 +11,8 @@ from conjugant.core.threads import over_rows
 from conjugant.core.types import Array, Matrix
 from conjugant.inference.statistics.counts import tally
 from conjugant.reading.arrays import dense, is_sparse
-from conjugant.reading.columns import is_unit
 
 BLOCK_CELLS = 2**18
-#: Up to this many classes, a dense matrix of memberships multiplies faster than a sparse one.
-FEW_CLASSES = 24
 
 
 def spans(start: int, stop: int, row_cells: float, cells: int = BLOCK_CELLS) -> Iterator[slice]:
@@ -51,13 +48,9 @@ def split_gaps(X: Matrix) -> tuple[Matrix, Matrix]:
     return np.where(gaps, 0, X), gaps
 
 
-def members(codes: Array, classes: int, weights: Array) -> Matrix:
+def members(codes: Array, classes: int, weights: Array) -> "sparse.csc_array":
     """A matrix (classes, rows) with each row's weight in its own class."""
-    if classes > FEW_CLASSES:
-        return sparse.csc_array((weights, codes, np.arange(len(codes) + 1)), (classes, len(codes)))
-    matrix = np.zeros((classes, len(codes)))
-    matrix[codes, np.arange(len(codes))] = weights
-    return matrix
+    return sparse.csc_array((weights, codes, np.arange(len(codes) + 1)), (classes, len(codes)))
 
 
 def class_totals(X: Matrix, codes: Array, classes: int, weights: Array) -> Array:
@@ -93,9 +86,7 @@ def _sparse_totals(X: "sparse.csr_array", codes: Array, classes: int, weights: A
         for span in spans(start, stop, X.nnz / len(order), max(BLOCK_CELLS, 4 * width)):
             rows = order[span]
             part, labels = X[rows], codes[rows]
-            values = part.data.astype(float, copy=False)
-            if not is_unit(weights):
-                values = values * np.repeat(weights[rows], np.diff(part.indptr))
+            values = part.data * np.repeat(weights[rows], np.diff(part.indptr))
             first, after = labels[0], labels[-1] + 1
             ends = part.indptr[np.searchsorted(labels, np.arange(first, after + 1))]
             sums = sparse.csr_array((values, part.indices, ends), (after - first, width)).toarray()

@@ -43,8 +43,7 @@ class Totals:
         """``n`` and ``log_constant`` are those of each row."""
 
         def total(values: Array | float | None) -> Array:
-            values = np.broadcast_to(1.0 if values is None else values, len(rows.weights))
-            weighted = values if is_unit(rows.weights) else values * rows.weights
+            weighted = rows.weights if values is None else values * rows.weights
             if rows.group is None or rows.groups is None:
                 return np.asarray(np.sum(weighted, dtype=float))
             return tally(rows.group, len(rows.groups), weighted)
