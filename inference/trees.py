@@ -24,7 +24,11 @@ WITHOUT_ROWS = f"{_BY_ROW}: they need the rows themselves, and draws of every pa
 
 
 def tree_with_data(
-    posterior: Posterior, draws: Sites, data: Data, options: Data, rng: np.random.Generator
+    posterior: Posterior,
+    draws: Sites,
+    data: Data,
+    options: dict[str, Data],
+    rng: np.random.Generator,
 ) -> "DataTree":
     """The tree of ``to_arviz(data=...)``, for exact draws (chain, draw, ...)."""
     arguments = data if isinstance(data, tuple) else () if data is None else (data,)
@@ -124,7 +128,9 @@ def _require_same_fit(posterior: Posterior, rows: object, points: Sites) -> None
         same = (
             math.isclose(again.n, posterior.n)
             and again._labelled.labels() == posterior._labelled.labels()
-            and np.allclose(*(p.family.log_prob(points) for p in (again, posterior)), 1e-7, 1e-4)
+            and np.allclose(
+                again.family.log_prob(points), posterior.family.log_prob(points), 1e-7, 1e-4
+            )
         )
     except ImproperPosteriorError:
         same = False
