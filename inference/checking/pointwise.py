@@ -76,7 +76,7 @@ def _at_draws(
 ) -> Pointwise:
     """With ``by_row``, the data are the sites in the plate of rows. Else, the observed sites."""
 
-    def sites_at(point: Sites) -> dict[str, Message]:
+    def sites_at(point: dict[str, jax.Array]) -> dict[str, Message]:
         trace = numpyro.handlers.trace(numpyro.handlers.substitute(model, point)).get_trace()
         return {name: site for name, site in trace.items() if site["type"] == "sample"}
 
@@ -88,8 +88,10 @@ def _at_draws(
         """The observations. A factor is a term of the likelihood that has no value."""
         return {k: site for k, site in sites.items() if is_data(site) and jnp.size(site["value"])}
 
-    def at(point_and_key: tuple[Sites, jax.Array | None]) -> tuple[dict, dict, dict]:
-        (point, key), prior, likelihood = point_and_key, {}, {}
+    def at(point_and_key: tuple[dict[str, jax.Array], jax.Array | None]) -> tuple[dict, dict, dict]:
+        point, key = point_and_key
+        prior: dict[str, jax.Array] = {}
+        likelihood = {}
         for name, site in (sites := sites_at(point)).items():
             log = site["fn"].log_prob(site["value"])
             log = log if site["scale"] is None else log * site["scale"]
