@@ -99,8 +99,9 @@ class DesignPosterior(LinearPosterior[Shrunk]):
         if (loose := OpenDirections.of(root).weights).size:
             raise ImproperPosteriorError(
                 f"The posterior is improper: the columns {self._named(loose)} are collinear in "
-                f"these {self.n:g} rows. Drop one, add data with update(), or pass {self.remedy}. "
-                "mle() gives the minimum-norm solution."
+                f"these {self.n:g} rows, or empty, as that of a level with no rows is. Drop one, "
+                f"add data with update(), or pass {self.remedy}. predict() still gives what the "
+                "rows determine, and mle() the minimum-norm solution."
             )
 
     def _remedy_for_few_rows(self, n: Array) -> str:

@@ -75,8 +75,9 @@ class LinearRegressionPosterior(DesignPosterior):
         if not terms or (frame := as_frame(X, "X")) is None:
             return f"row {row}"
         used = {name for term in terms for name in term.variables}
-        cells = [f"{k} = {column_of(frame, k)[row]!r}" for k in frame.columns if str(k) in used]
-        return f"row {row} ({', '.join(cells[:8])})"
+        cells = [(k, column_of(frame, k)[row]) for k in frame.columns if str(k) in used]
+        shown = (f"{k} = {x!r}" if isinstance(x, str) else f"{k} = {x}" for k, x in cells[:8])
+        return f"row {row} ({', '.join(shown)})"
 
     def statistics_of(self, /, *data: Data, **options: Data) -> RegressionStatistics:
         """Rows that join the fit would move a learnt centre or knot, which ``merge`` then sees."""
