@@ -1,6 +1,5 @@
 """Arrays that cannot be edited, so that what a posterior shows of itself cannot change it."""
 
-from dataclasses import is_dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -10,15 +9,18 @@ T = TypeVar("T")
 
 def read_only(value: T) -> T:
     """``value``, with each array in its records, dicts and tuples made read-only."""
-    parts: list[object] = []
     if isinstance(value, np.ndarray):
-        value.flags.writeable = False
-    elif is_dataclass(value) and not callable(value):
-        parts = list(vars(value).values())
+        value.setflags(write=False)
     elif isinstance(value, dict):
-        parts = list(value.values())
-    elif isinstance(value, tuple) and value and is_dataclass(value[0]):  # and not many labels
-        parts = list(value)
-    for part in parts:
-        read_only(part)
+        for part in value.values():
+            read_only(part)
+    elif isinstance(value, tuple):
+        for part in value if value and _is_record(value[0]) else ():  # and not many labels
+            read_only(part)
+    elif _is_record(value):
+        read_only(vars(value))
     return value
+
+
+def _is_record(value: object) -> bool:
+    return hasattr(value, "__dataclass_fields__") and not callable(value)

@@ -191,7 +191,7 @@ class InverseGamma(Distribution):
 
     def _divided(self, value: Numbers, divisor: Numbers) -> Array:
         """A moment, which is infinite unless the divisor is positive or this is a point mass."""
-        return np.select([self.b == 0, divisor > 0], [0, value / divisor], np.inf)
+        return np.where(self.b == 0, 0, np.where(divisor > 0, value / divisor, np.inf))
 
     def _quantile(self, q: Array) -> Array:
         inverse = verified(

@@ -230,6 +230,9 @@ class Categorical(Distribution):
     def sample(self, n: int, seed: Seed = None) -> Array:
         return level_at(self.levels, super().sample(n, seed))
 
+    def _take(self, *index: Array | int) -> Distribution:
+        return Categorical(self.log_probs[index], levels=self.levels)
+
     def mode(self) -> Array:
         return level_at(self.levels, self.log_probs.argmax(axis=-1))
 

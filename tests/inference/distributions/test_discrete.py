@@ -73,3 +73,8 @@ def test_entries_with_one_parameter_share_its_draw():
         np.testing.assert_allclose(draws[:, 1], 2 * draws[:, 0], rtol=0.05)
     apart = BetaBinomial(1e6, np.full(2, 2.0), 3.0).sample(2000, seed=0)
     assert abs(np.corrcoef(apart.T)[0, 1]) < 0.1
+
+
+def test_an_entry_of_a_categorical_draws_its_levels():
+    rows = Categorical(np.log([[0.5, 0.5], [1e-300, 1]]), levels=("no", "yes"))
+    assert rows.entry(1).sample(3).tolist() == ["yes"] * 3
