@@ -5,7 +5,7 @@ import os
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
@@ -15,7 +15,7 @@ from conjugant.core.arguments import listing, require, whole
 from conjugant.core.errors import DataError, ImproperPosteriorError
 from conjugant.core.frozen import read_only
 from conjugant.core.lazy import pd
-from conjugant.core.types import Array, Data, Seed, Sites
+from conjugant.core.types import Array, Data, Levels, Seed, Sites
 from conjugant.inference.conjugate.family import Family, Update
 from conjugant.inference.distributions.tables import with_labels
 from conjugant.inference.distributions.univariate import Distribution
@@ -23,7 +23,7 @@ from conjugant.inference.labelling import Axes, Labelled, shapes_of
 from conjugant.inference.lookup import find_one
 from conjugant.inference.statistics import HasSignature, Statistics
 from conjugant.inference.statistics.signature import Signature
-from conjugant.models.base import Model
+from conjugant.models.base import Model, Names
 from conjugant.reading.arrays import floats
 
 if TYPE_CHECKING:
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from conjugant.inference.plots.canvas import Figure
 
 F = TypeVar("F", bound=Family)
+D = TypeVar("D", bound=Distribution)
+NO_NAMES = Names()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,10 +46,13 @@ class Posterior(ABC, Generic[F]):
         The model, with its prior.
     stats
         The sufficient statistics.
+    names
+        What the data call the observations and their groups, for the axes of plots.
     """
 
     model: Model
     stats: Statistics
+    names: Names = field(default=NO_NAMES, kw_only=True)
 
     #: What an error recommends when it asks for a proper prior.
     remedy: ClassVar[str] = "a proper prior"
@@ -154,8 +159,13 @@ class Posterior(ABC, Generic[F]):
 
         return posterior_html(self)
 
-    def __reduce__(self) -> tuple[type[Self], tuple[Model, Statistics]]:
-        return type(self), (self.model, self.stats)  # without what is cached
+    def __reduce__(self) -> tuple[type[Self], tuple[Model, Statistics], dict[str, Names]]:
+        return type(self), (self.model, self.stats), {"names": self.names}  # nothing cached
+
+    def _predicted(self, predictive: D, unnamed: str, groups: Levels | None = None) -> D:
+        """``predictive`` under the data's own names, with an entry for each of any ``groups``."""
+        axes = None if groups is None else {self.names.groups or "group": groups}
+        return predictive._named(self.names.outcome or unnamed, axes, "predictive")
 
     @property
     def _labelled(self) -> Labelled:
@@ -284,6 +294,8 @@ class Posterior(ABC, Generic[F]):
     def plot(self, parameters: Data = None) -> "Figure":
         """The prior, the scaled likelihood and the posterior of each parameter.
 
+        Groups share one axis, and many groups or weights are drawn as a forest.
+
         Parameters
         ----------
         parameters
@@ -311,7 +323,7 @@ class Posterior(ABC, Generic[F]):
 
     def update(self, /, *data: Data, **options: Data) -> Self:
         """The posterior that one fit of the old and the new data gives."""
-        return type(self)(self.model, self.stats.merge(self.statistics_of(*data, **options)))
+        return replace(self, stats=self.stats.merge(self.statistics_of(*data, **options)))
 
     def with_prior(self, prior: object) -> Self:
         """The posterior of the same statistics under another prior. It needs no rows.
@@ -341,7 +353,7 @@ class Posterior(ABC, Generic[F]):
                 f"{prior!r} differs from {self.model!r} in {listing(others)}, and not only in its "
                 "prior: keep those as they are, or fit it to the rows."
             )
-        return type(self)(prior, self.stats)
+        return replace(self, model=prior)
 
     def merge(self, other: Self) -> Self:
         """The posterior that one fit of both posteriors' data gives. The prior counts once."""
@@ -351,7 +363,7 @@ class Posterior(ABC, Generic[F]):
                 f"A posterior of {self.model!r} merges only with another of the same model and "
                 f"prior, not with {theirs!r}."
             )
-        return type(self)(self.model, self.stats.merge(other.stats))
+        return replace(self, stats=self.stats.merge(other.stats))
 
 
 @cache
@@ -366,10 +378,10 @@ def posterior_type(kind: type[Model]) -> type[Posterior]:
     return pkgutil.resolve_name(named) if isinstance(named, str) else named
 
 
-def posterior_of(model: Model, rows: object) -> Posterior:
+def posterior_of(model: Model, rows: object, names: Names = NO_NAMES) -> Posterior:
     """The posterior given rows from ``model.read``."""
     kind = posterior_type(type(model))
-    return kind(model, kind.statistics(model, rows))
+    return kind(model, kind.statistics(model, rows), names=names)
 
 
 def read_sites(

@@ -1,6 +1,7 @@
 """Posteriors of data that arrive in batches."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,7 +78,7 @@ def stream(
         stats = first.stats.total(span.stats for span in spans())
     else:
         stats = _pairwise(spans()).stats
-    return first if stats is first.stats else type(first)(first.model, stats)
+    return first if stats is first.stats else replace(first, stats=stats)
 
 
 def _first(

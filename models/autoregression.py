@@ -20,8 +20,9 @@ from conjugant.core.types import Array, Data, Missing, Tensor
 from conjugant.models.base import Model, Program
 from conjugant.models.priors import LinearPrior, Prior, linear_prior
 from conjugant.models.regression import Design, regression_program, require_weights
+from conjugant.reading.frames import name_of
 from conjugant.reading.time.lags import Points, Regressors
-from conjugant.reading.time.series import Fit, Series, read_series
+from conjugant.reading.time.series import Fit, Series, read_series, split_frame
 
 
 def generate_series(Z: Array, lags: tuple[int, ...], intercept: bool, prior: LinearPrior) -> None:
@@ -131,6 +132,11 @@ class AutoRegression(Model):
         rows = read_series(series, exog, time, freq, weights, missing, size, like)
         require_weights(self.regressors.width(self.intercept) + self.intercept + rows.exog.shape[1])
         return rows
+
+    def _outcome(self, /, *data: Data, **options: Data) -> str | None:
+        """Of a frame, the column that neither ``time`` nor ``exog`` names."""
+        given = dict(zip(("series", "exog"), data, strict=False)) | options
+        return name_of(split_frame(*map(given.get, ("series", "exog", "time")))[0])
 
     def design(self, rows: Series) -> Design:
         """Each value beside its lags and other inputs, without those whose lags fall in a gap."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import wraps
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from conjugant.core.lazy import jnp, numpyro
 from conjugant.core.types import Array, Data, Tensor
 from conjugant.models.settings import Settings
 from conjugant.reading.arrays import dense, is_traced
+from conjugant.reading.frames import name_of
 
 if TYPE_CHECKING:
     from jax.typing import ArrayLike
@@ -65,6 +66,13 @@ class Program:
         return replace(self, rows={k: v if v is None else cut(v) for k, v in self.rows.items()})
 
 
+class Names(NamedTuple):
+    """What the user's data call the observations and their groups. Plots use these."""
+
+    outcome: str | None = None
+    groups: str | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Settings, ABC, Generic[P]):
     """An immutable callable that stock NumPyro accepts as a model. P is its posterior's type."""
@@ -82,6 +90,15 @@ class Model(Settings, ABC, Generic[P]):
     def __call__(self, *data: Data, **options: Data) -> None:
         """Run the program on the arguments of :meth:`read`."""
         self.program(self.read(*data, **options))()
+
+    def _names(self, /, *data: Data, **options: Data) -> Names:
+        """The names in the arguments of :meth:`read`."""
+        return Names(self._outcome(*data, **options), name_of(options.get("by")))
+
+    def _outcome(self, /, *data: Data, **options: Data) -> str | None:
+        """The name of the observations, which are the first argument unless a model says so."""
+        keywords = (options[k] for k in ("y", "flips", "heads", "counts", "rolls") if k in options)
+        return name_of(data[0] if data else next(keywords, None))
 
     @abstractmethod
     def read(self, *data: Any, **options: Any) -> Any:

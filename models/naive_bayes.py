@@ -187,6 +187,9 @@ class NaiveBayes(Model["NaiveBayesPosterior"]):
             return GaussianPrior.given(self.prior, width)
         return GaussianPrior.default(*moments())
 
+    def _outcome(self, /, *data: Data, **options: Data) -> str | None:
+        return super()._outcome(*data[1:], options.get("labels"))
+
     def program(self, rows: Examples) -> Program:
         if not rows.classes:
             raise DataError("There are no labels to find the classes in: pass classes=[...].")

@@ -159,5 +159,10 @@ class LinearRegression(Model["LinearRegressionPosterior"]):
         sheet = line_up(columns, weights=weights, missing=missing)
         return Design(sheet.columns["X"].values, sheet.values("y"), sheet.weights, inputs.names)
 
+    def _outcome(self, /, *data: Data, **options: Data) -> str | None:
+        if self.formula is not None:
+            return self.formula.partition("~")[0].strip()
+        return super()._outcome(*data[1:], **options)
+
     def program(self, rows: Design) -> Program:
         return regression_program(rows, self.intercept, self.prior, self.sigma)

@@ -46,6 +46,14 @@ def index_of(values: Data) -> "pd.Index | None":
     return getattr(values, "index", None) if library_of(values) == "pandas" else None
 
 
+def name_of(values: Data) -> str | None:
+    """The name of a column, or of the only column of a frame, if it is a word."""
+    name = getattr(values, "name", None) if library_of(values) else None
+    if not isinstance(name, str) and len(columns := getattr(values, "columns", ())) == 1:
+        name = next(iter(columns))
+    return name if isinstance(name, str) and name else None
+
+
 def row_labels(values: Data, rows: int) -> "pd.Index | None":
     """The index of a pandas object, if it labels ``rows`` results one to one."""
     index = index_of(values)

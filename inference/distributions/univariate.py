@@ -62,6 +62,10 @@ class Distribution(ABC):
         What the entries of the first axis stand for, such as the dates of a forecast.
     name, axes
         What it is the distribution of, and the name and the labels of each axis, where known.
+    kind
+        "predictive", "posterior", "difference" or "lift", for the words and the lines of a plot.
+    inputs
+        For predictions, ``inputs()`` gives the columns that they were made at, by name.
     joint
         Where the entries depend on one another, as predictions that share parameters do:
         ``joint(n, rng)`` gives n draws of them all together, and ``sample`` uses it.
@@ -70,6 +74,8 @@ class Distribution(ABC):
     labels: "Levels | pd.Index | None" = field(default=None, kw_only=True)
     name: Hashable = field(default=None, kw_only=True)
     axes: Mapping[str, Sequence[Hashable]] | None = field(default=None, kw_only=True)
+    kind: str = field(default="predictive", kw_only=True)
+    inputs: Callable[[], Mapping[Hashable, Data]] | None = field(default=None, kw_only=True)
     joint: Callable[[int, np.random.Generator], Array] | None = field(default=None, kw_only=True)
 
     @property
@@ -125,10 +131,15 @@ class Distribution(ABC):
         levels = [index_over([axis])[i] for axis, i in zip(self._dimensions(), at, strict=True)]
         return rows.set_axis(levels[0] if len(at) == 1 else pd.MultiIndex.from_arrays(levels))
 
-    def _named(self, name: Hashable, axes: Mapping[str, Sequence[Hashable]] | None = None) -> Self:
+    def _named(
+        self,
+        name: Hashable,
+        axes: Mapping[str, Sequence[Hashable]] | None = None,
+        kind: str = "posterior",
+    ) -> Self:
         """A copy with a name, and perhaps labelled axes. It keeps what this one has worked out."""
         named = copy.copy(self)
-        vars(named)["name"] = name
+        vars(named).update(name=name, kind=kind)
         if axes:
             vars(named).update(axes=axes, labels=tuple(next(iter(axes.values()))))
         return named
@@ -142,6 +153,10 @@ class Distribution(ABC):
         if self.shape and self.labels is not None:
             dimensions[0] = None, self.labels
         return dimensions
+
+    def _first_axis(self) -> Hashable:
+        """Its name, if it has one."""
+        return index_over(self._dimensions()[:1]).name
 
     def _index(self) -> "pd.Index":
         if self.shape:
@@ -238,7 +253,7 @@ class Distribution(ABC):
             return EntryOf(self, index)
         shape, parameters = self.shape, self._parameters()
         chosen: dict = {name: np.broadcast_to(x, shape)[index] for name, x in parameters.items()}
-        return replace(self, **chosen, labels=None, axes=None, joint=None)
+        return replace(self, **chosen, labels=None, axes=None, inputs=None, joint=None)
 
     def _distinct(self) -> tuple[Array, Array]:
         """For a vector, the position of each distinct entry, and which of those each equals."""
@@ -285,7 +300,8 @@ class Distribution(ABC):
         Parameters
         ----------
         x
-            A number, date or group name for each entry. By default, :attr:`labels`.
+            A number, date or group name for each entry. By default, a regression's one input
+            that varies, or else :attr:`labels`.
         data
             Observations to draw as well: a Series, an (x, y) pair, or bare values.
         """

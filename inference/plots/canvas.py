@@ -4,12 +4,12 @@ import io
 import math
 import textwrap
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import matplotlib.figure
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.gridspec import SubplotSpec
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 # Okabe and Ito's colours. Curves differ in their dashes too, so that colour is never the only cue.
@@ -57,17 +57,48 @@ def page(
     panels: int, height: float, heading: Sequence[str] = (), most_columns: int = 3
 ) -> tuple[Figure, list[SubplotSpec]]:
     """A figure under some sentences, and a grid cell of ``height`` inches for each panel."""
-    rows = math.ceil(panels / most_columns)
-    columns = math.ceil(panels / rows)
-    width = max(PANEL_WIDTH * columns, LEAST_WIDTH)
+    figure, (cells,) = banded_page([Band(panels, height, most_columns)], heading)
+    return figure, cells
+
+
+class Band(NamedTuple):
+    """So many panels, each of ``height`` inches, in rows across a page."""
+
+    panels: int
+    height: float
+    most_columns: int = 3
+
+    @property
+    def rows(self) -> int:
+        return math.ceil(self.panels / self.most_columns)
+
+    @property
+    def columns(self) -> int:
+        return math.ceil(self.panels / max(self.rows, 1))
+
+
+def banded_page(
+    bands: Sequence[Band], heading: Sequence[str]
+) -> tuple[Figure, list[list[SubplotSpec]]]:
+    """A figure under some sentences, and the cells of each band. A band may be empty."""
+    width = max(PANEL_WIDTH * max(band.columns for band in bands), LEAST_WIDTH)
     lines = [line for text in heading for line in textwrap.wrap(text, int(12 * width))]
-    size = width, height * rows + LINE_HEIGHT * len(lines) + 0.5
-    figure = Figure(figsize=size, dpi=100, layout=ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.06))
+    heights = [band.height for band in bands for _ in range(band.rows)]
+    size = width, sum(heights) + LINE_HEIGHT * len(lines) + 0.5
+    figure = Figure(figsize=size, dpi=100, layout="constrained")
+    figure.get_layout_engine().set(w_pad=0.08, h_pad=0.06)  # type: ignore[union-attr, call-arg]
     if lines:
         text = "\n".join(literal(line, None) for line in lines)
         figure.suptitle(text, x=0.1 / width, ha="left", fontsize=10)
-    grid = figure.add_gridspec(rows, columns)
-    return figure, [grid[i] for i in range(panels)]
+    columns = math.lcm(*(band.columns for band in bands if band.panels))
+    grid = figure.add_gridspec(len(heights), columns, height_ratios=heights)
+    cells, top = [], 0
+    for band in bands:
+        span = columns // max(band.columns, 1)
+        places = (divmod(i, band.columns) for i in range(band.panels))
+        cells.append([grid[top + row, k * span : (k + 1) * span] for row, k in places])
+        top += band.rows
+    return figure, cells
 
 
 def panel(figure: Figure, cell: SubplotSpec, sharex: Axes | None = None) -> Axes:
@@ -87,7 +118,7 @@ def few_ticks(axes: Axes) -> None:
         axes.xaxis.set_major_locator(LogLocator(numticks=6))
 
 
-def legend(figure: Figure) -> Figure:
+def legend(figure: Figure, title: str | None = None) -> Figure:
     """Add one legend under the panels, with each label once."""
     handles: dict[str, Artist] = {}
     for axes in figure.axes:
@@ -99,6 +130,8 @@ def legend(figure: Figure) -> Figure:
             handles.keys(),
             loc="outside lower center",
             ncols=len(handles) if len(handles) <= 5 or figure.get_figwidth() > 9 else 3,
+            title=title and literal(title),
+            title_fontsize=9,
             frameon=False,
             fontsize=9,
             columnspacing=1.4,

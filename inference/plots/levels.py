@@ -25,6 +25,7 @@ def plot_levels(distribution: Categorical, x: Data, data: Data) -> Figure:
     if len(levels) > MOST_LEVELS:
         shown = np.argsort(-probs.sum(axis=0), kind="stable")[:MOST_LEVELS]
         heading.append(f"Showing the {MOST_LEVELS} most probable of {len(levels):,} outcomes.")
+    name = literal(distribution.name or "outcome")
     names = [literal(levels[i], 24) for i in shown]
     codes = None if data is None else encode(data, "data", levels)[0]
     if not distribution.shape:
@@ -35,14 +36,15 @@ def plot_levels(distribution: Categorical, x: Data, data: Data) -> Figure:
             share = np.bincount(codes, minlength=len(levels))[shown] / len(codes)
             axes.plot(share, row, "o", color=INK, mfc="white", label="share of the data")
         axes.set_yticks(row, names)
-        axes.set(xlabel="probability", ylim=(len(shown) - 0.4, -0.6))
+        axes.set(xlabel="probability", ylabel=name)
+        axes.set(ylim=(len(shown) - 0.4, -0.6))
         return legend(figure)
 
     given = distribution.labels if x is None else x
     rows = positions(range(len(logs)) if given is None else given, "x")
-    for name, values in ("x", rows.values), ("data", codes):
+    for argument, values in ("x", rows.values), ("data", codes):
         if values is not None and len(values) != len(logs):
-            raise DataError(f"{name} has {len(values):,} values: it must have {len(logs):,}.")
+            raise DataError(f"{argument} has {len(values):,} values: it must have {len(logs):,}.")
     if len(logs) > MOST_ROWS:
         heading.append(f"Showing the first {MOST_ROWS} of {len(logs):,} rows.")
     figure, (cell,) = page(1, 1.2 + 0.2 * len(probs), heading)
@@ -55,5 +57,5 @@ def plot_levels(distribution: Categorical, x: Data, data: Data) -> Figure:
     tilt: dict[str, Any] = {"rotation": 45, "ha": "right"} if len("".join(names)) > 40 else {}
     axes.set_xticks(np.arange(len(shown)), names, **tilt)
     axes.set_yticks(np.arange(len(probs)), [literal(r, 24) for r in rows.values[:MOST_ROWS]])
-    axes.set(xlabel="outcome", ylabel=literal(rows.name or ("row" if given is None else "")))
+    axes.set(xlabel=name, ylabel=literal(rows.name or distribution._first_axis() or "row"))
     return legend(figure)

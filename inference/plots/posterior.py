@@ -1,4 +1,4 @@
-"""Prior, scaled likelihood and posterior."""
+"""Prior, scaled likelihood and posterior; or groups and weights side by side."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -9,8 +9,22 @@ from matplotlib.axes import Axes
 from conjugant.core.types import Array, Data
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.labelling import Labelled
-from conjugant.inference.plots.canvas import BLUE, GREY, RED, Figure, caption, legend, page, panel
-from conjugant.inference.plots.choice import clearest, within_reach
+from conjugant.inference.lookup import Part
+from conjugant.inference.plots.canvas import (
+    BLUE,
+    GREY,
+    RED,
+    Band,
+    Figure,
+    banded_page,
+    caption,
+    legend,
+    panel,
+)
+from conjugant.inference.plots.choice import Choice, clearest, within_reach
+from conjugant.inference.plots.forest import Forest, draw_forest, forest_layout
+from conjugant.inference.plots.overlay import draw_overlay
+from conjugant.inference.plots.sharing import sharing
 from conjugant.inference.plots.window import Window, ceiling
 
 if TYPE_CHECKING:
@@ -24,7 +38,13 @@ REACH, CONFLICT_REACH = 2.0, 12.0
 
 def plot_posterior(posterior: "Posterior", parameters: Data) -> Figure:
     target, part = within_reach(posterior, parameters)
-    return plot_marginals(target, None if part else posterior.prior_marginals, parameters, part)
+    return plot_marginals(
+        target,
+        None if part else posterior.prior_marginals,
+        parameters,
+        part,
+        posterior.names.groups,
+    )
 
 
 def plot_marginals(
@@ -32,24 +52,72 @@ def plot_marginals(
     prior_marginals: Callable[[], dict[str, Distribution]] | None,
     parameters: Data,
     part: str,
+    grouped_by: str | None = None,
 ) -> Figure:
     """``part`` is a sentence for the heading, if ``target`` stands in for a larger posterior."""
-    choice, marginals = clearest(target, parameters, MOST_PANELS), target.family.marginals()
-    priors, heading = prior_marginals() if prior_marginals else {}, [part, choice.note]
+    overlays, shared, others, note = sharing(target, parameters, MOST_PANELS)
+    marginals, forests = target.family.marginals(), []
+    for vector in shared:
+        forest, apart = _forest(vector.of(marginals[vector.site], target.axes), grouped_by)
+        forests, others = [*forests, forest], [*apart, *(others or [])]
+    shares = overlays or forests
+    choice = Choice([]) if shares and not others else clearest(target, others, MOST_PANELS)
+    small = [*overlays, *choice.entries]
+    priors = prior_marginals() if prior_marginals and small else {}
+    extremes, height = forest_layout(forests)
+    heading = [part, note, extremes, choice.note]
+    if overlays:
+        heading.append("Each group's 95% interval is shaded.")
     if prior_marginals and any(entry.site not in priors for entry in choice.entries):
         heading.append(
             "An improper prior is not drawn. Where it is flat, the scaled likelihood is the "
             "posterior itself."
         )
-    figure, cells = page(len(choice.entries), 2.0 if len(choice.entries) > 1 else 2.8, heading)
-    for cell, (site, at, label) in zip(cells, choice.entries, strict=True):
-        axes = panel(figure, cell)
-        prior = priors[site].entry(*at) if site in priors else None
-        _draw(axes, marginals[site].entry(*at), prior)
-        axes.set_xlabel(caption(label))
+    bands = [
+        Band(len(forests), height, 2),
+        Band(len(small), 2.0 if len(small) > 1 or forests else 2.8),
+    ]
+    figure, (tall, cells) = banded_page(bands, heading)
+    for cell, forest in zip(tall, forests, strict=True):
+        draw_forest(panel(figure, cell), forest)
+    for cell, shown in zip(cells, small, strict=True):
+        axes, site = panel(figure, cell), shown.site
+        if isinstance(shown, Part):
+            groups = shown.of(marginals[site], target.axes)
+            each = [groups.entry(i) for i in range(groups.shape[0])]
+            draw_overlay(axes, list(groups.labels), each, _shared_prior(shown, priors, target))  # type: ignore[arg-type]
+            axes.set_xlabel(caption(groups.name))
+        else:
+            prior = priors[site].entry(*shown.at) if site in priors else None
+            _draw(axes, marginals[site].entry(*shown.at), prior)
+            axes.set_xlabel(caption(shown.label))
         if cell.is_first_col():
             axes.set_ylabel("density")
-    return legend(figure)
+    return legend(figure, grouped_by if overlays and not choice.entries else None)
+
+
+def _forest(vector: Distribution, grouped_by: str | None) -> tuple[Forest, list[str]]:
+    """The forest of a vector, and the name of its intercept, which is on a scale of its own."""
+    ((axis, labels),), name = (vector.axes or {}).items(), str(vector.name)
+    if axis != "coefficient":
+        kind = grouped_by or "" if axis == "group" else axis
+        return Forest(name, labels, vector, centre=None, kind=kind), []
+    if labels[0] != "intercept":
+        return Forest(name, labels, vector), []
+    return Forest(name, labels[1:], vector._take(np.arange(1, len(labels)))), [f"{name}[intercept]"]
+
+
+def _shared_prior(
+    part: Part, priors: dict[str, Distribution], target: Labelled
+) -> Distribution | None:
+    """The prior of the first group, if the others have it too."""
+    if part.site not in priors:
+        return None
+    rest = [int(i or 0) for i in part.at[1:]]
+    first, *others = (priors[part.site].entry(i, *rest) for i in range(target.shapes[part.site][0]))
+    quartiles = first.quantile([0.25, 0.75])
+    same = all(np.allclose(other.quantile([0.25, 0.75]), quartiles, atol=0) for other in others)
+    return first if same else None
 
 
 def _draw(axes: Axes, posterior: Distribution, prior: Distribution | None) -> None:

@@ -5,13 +5,23 @@ from typing import Any
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from conjugant.core.errors import DataError
+from conjugant.core.lazy import pd
 from conjugant.core.types import Array, Data
 from conjugant.inference.distributions.discrete import Categorical
 from conjugant.inference.distributions.univariate import Distribution
-from conjugant.inference.plots.canvas import BLUE, INK, Figure, legend, literal, page, panel
+from conjugant.inference.plots.canvas import (
+    BLUE,
+    INK,
+    Figure,
+    caption,
+    legend,
+    literal,
+    page,
+    panel,
+)
 from conjugant.inference.plots.levels import plot_levels
 from conjugant.inference.plots.points import Observations, positions, read_points
 from conjugant.inference.plots.window import Window, ceiling
@@ -20,6 +30,9 @@ from conjugant.reading.arrays import floats
 #: The quantiles of the outer band, the inner band and the median.
 QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 MOST_GROUPS, MOST_PANELS, MOST_BARS, MOST_CURVE_POINTS = 30, 9, 200, 5000
+COMPARISONS = "difference", "lift"
+#: To take in zero, a comparison's panel grows by at most this many times its width.
+ZERO_REACH = 20
 
 
 def plot_predictive(distribution: Distribution, x: Data, data: Data) -> Figure:
@@ -32,6 +45,7 @@ def plot_predictive(distribution: Distribution, x: Data, data: Data) -> Figure:
         if x is not None:
             raise DataError("x is given, but this is one distribution: pass its values as data=.")
         return _single(distribution, data)
+    x = _varying_input(distribution) if x is None and not isinstance(data, pd.Series) else x
     given = distribution.labels if x is None else x
     along = positions(np.arange(shape[0]) if given is None else given, "x")
     if len(along.values) != shape[0]:
@@ -51,18 +65,53 @@ def plot_predictive(distribution: Distribution, x: Data, data: Data) -> Figure:
     for column, cell in enumerate(cells):
         axes = panel(figure, cell)
         seen = None if points is None else points._replace(y=points.y[:, column])
-        name = "prediction" if points is None or points.y_name is None else points.y_name
+        name = (points and points.y_name) or distribution.name or "value"
         if len(shape) > 1:
-            name = f"column {', '.join(map(str, np.unravel_index(column, shape[1:])))}"
-        across = along.name if along.name is not None or points is None else points.x_name
+            at = np.unravel_index(column, shape[1:])
+            labels = (
+                str(each[i])
+                for (_, each), i in zip(distribution._dimensions()[1:], at, strict=True)
+            )
+            name = f"{name}[:, {', '.join(labels)}]"
+        own = distribution._first_axis() if x is None else None
+        across = along.name or own or (points and points.x_name)
         if grouped:
             _intervals(axes, along.values, quantiles[..., column], seen)
-            axes.set(xlabel=literal(name), ylabel=literal(across or ""))
+            axes.set(xlabel=caption(name), ylabel=literal(across or ""))
+            if distribution.kind in COMPARISONS:
+                _mark_comparison(axes, distribution)
         else:
             _bands(axes, along.values, quantiles[..., column], seen)
-            unnamed = "position" if given is None else "x"
+            unnamed = "time" if along.values.dtype.kind == "M" else "position" if x is None else ""
             axes.set(xlabel=literal(across or unnamed), ylabel=literal(name))
     return legend(figure)
+
+
+def _varying_input(distribution: Distribution) -> "pd.Series | None":
+    """The one input that differs between predictions, unless their rows have dates or names."""
+    labels = distribution.labels
+    if distribution.inputs is None or (labels is not None and pd.Index(labels).dtype.kind != "i"):
+        return None
+    columns = (
+        pd.Series(positions(x, "x").values, name=k) for k, x in distribution.inputs().items()
+    )
+    varying = [column for column in columns if column.nunique() > 1]
+    return varying[0] if len(varying) == 1 else None
+
+
+def _mark_comparison(axes: Axes, distribution: Distribution) -> None:
+    """The line at no difference, and a title that says what is compared."""
+    axes.axvline(0, color=INK, lw=1, label="no difference")
+    title = distribution.kind.capitalize()
+    if not distribution.shape:
+        above = float(distribution.sf(0))
+        chance = (
+            "over 99.9%" if above > 0.999 else "under 0.1%" if above < 0.001 else f"{above:.1%}"
+        )
+        title += f": the probability that it is above 0 is {chance}"
+    axes.set_title(title, loc="left", fontsize=10)
+    if distribution.kind == "lift":
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
 def _are_groups(labels: Data, points: Observations | None) -> bool:
@@ -124,21 +173,26 @@ def _single(distribution: Distribution, data: Data) -> Figure:
     else:
         _density(axes, distribution, values)
     name = getattr(data, "name", None)
-    axes.set_xlabel("prediction" if name is None else literal(name))
+    axes.set_xlabel(literal(name or distribution.name or "value", 70))
+    if distribution.kind in COMPARISONS:
+        _mark_comparison(axes, distribution)
     return legend(figure)
 
 
 def _density(axes: Axes, distribution: Distribution, values: Array) -> None:
     window = own = Window.around(distribution)
+    label = "predictive" if distribution.kind == "predictive" else "posterior"
     axes.set(yticks=[], ylabel="density")
     if own.is_point:
         axes.axvline(float(distribution.quantile(0.5)), color=BLUE, lw=2, label="point mass")
         return
     if values.size:
         window = own.including(*own.position(np.array([values.min(), values.max()])))
+    if distribution.kind in COMPARISONS and max(own.low, -own.high) < ZERO_REACH * own.width:
+        window = window.including(-0.05 * own.width, 0.05 * own.width)
     x = np.union1d(window.grid(), own.grid())
     density, (low, high) = window.density(distribution, x), distribution.interval(0.95)
-    axes.plot(x, density, color=BLUE, lw=2, label="predictive")
+    axes.plot(x, density, color=BLUE, lw=2, label=label)
     inside = list((low <= x) & (x <= high))
     axes.fill_between(x, density, where=inside, color=BLUE, alpha=0.15, lw=0, label="95% interval")
     top = ceiling(density)

@@ -26,10 +26,11 @@ class Window:
     log: bool = False
 
     @classmethod
-    def around(cls, distribution: Distribution) -> Self:
+    def around(cls, distribution: Distribution, log: bool | None = None) -> Self:
         """Nearly all of the mass, less the far end of a heavy tail."""
         q = distribution.quantile([0.0005, 0.25, 0.75, 0.9995])
-        log = bool(distribution.support[0] >= 0 and np.any(q[2:] / LOG_RATIO > q[1:3]))
+        if log is None:
+            log = bool(distribution.support[0] >= 0 and np.any(q[2:] / LOG_RATIO > q[1:3]))
         axis = cls(0, 0, log)
         return cls(*axis._bulk(*axis.position(q)), log)
 

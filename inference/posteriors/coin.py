@@ -53,7 +53,7 @@ class CoinPosterior(GroupedPosterior[Chances]):
     def predict(self, trials: Data = 1) -> BetaBinomial:
         """The number of heads in ``trials`` more flips: one number, or one for each group."""
         theta, flips = self.family.distribution, self._for_each_group(counts(trials, "trials"))
-        return BetaBinomial(flips, theta.a, theta.b, labels=self.groups)
+        return self._predicted(BetaBinomial(flips, theta.a, theta.b), "heads", self.groups)
 
     def signature(self) -> Signature:
         """The same heads out of other trials are other data."""

@@ -75,7 +75,7 @@ class DiePosterior(GroupedPosterior[Dirichlet]):
     def predict(self) -> Categorical:
         """The next roll, of each group if there are groups."""
         logs = np.log(proportions(self.family.alpha))
-        return Categorical(logs, levels=self.faces, labels=self.groups)
+        return self._predicted(Categorical(logs, levels=self.faces), "face", self.groups)
 
     def face(self, face: Hashable) -> CoinPosterior:
         """The posterior of one face's chance: a coin, with that face as heads.
@@ -99,9 +99,9 @@ class DiePosterior(GroupedPosterior[Dirichlet]):
         >>> import conjugant as cj
         >>> poll = cj.exact(cj.Die(), ["Ada", "Bo", "neither"], weights=[480, 440, 80])
         >>> poll.difference("Ada", "Bo")
-        <Ada − Bo: mean 0.03988, sd 0.03023, 95% interval -0.01943 to 0.09905>
+        <theta[Ada] − theta[Bo]: mean 0.03988, sd 0.03023, 95% interval -0.01943 to 0.09905>
         """
-        return self._of_faces(group, baseline, Lead.of, f"{group} − {baseline}")
+        return self._of_faces(group, baseline, Lead.of, "difference")
 
     def lift(self, group: Hashable, baseline: Hashable) -> Distribution:
         """θ[group] / θ[baseline] − 1 for two faces, whose ratio is that of two Gammas."""
@@ -109,14 +109,14 @@ class DiePosterior(GroupedPosterior[Dirichlet]):
         def lift(a: float, b: float, _: float) -> Distribution:
             return Lift(Gamma(a, 1.0), Gamma(b, 1.0))
 
-        return self._of_faces(group, baseline, lift, f"{group} / {baseline} − 1")
+        return self._of_faces(group, baseline, lift, "lift")
 
     def _of_faces(
         self,
         face: Hashable,
         baseline: Hashable,
         compare: Callable[[float, float, float], Distribution],
-        name: str,
+        kind: str,
     ) -> Distribution:
         """``compare`` of the Dirichlet's parameters for the two faces and for all the others."""
         pair = face, baseline
@@ -135,7 +135,7 @@ class DiePosterior(GroupedPosterior[Dirichlet]):
         rest = np.delete(alpha, kept, axis=1).sum(axis=1)
         each = tuple(map(compare, *alpha[:, kept].T, rest))
         whole = each[0] if self.groups is None else Stacked(each, (len(each),))
-        return whole._named(name, self._group_axis)
+        return self._compared(whole, kind, face, baseline)
 
     def parameter(self) -> Distribution:
         raise DataError(

@@ -110,11 +110,13 @@ class GroupedPosterior(Posterior[F]):
 
     def difference(self, group: Hashable, baseline: Hashable) -> Distribution:
         """The posterior of θ[group] − θ[baseline]. Its ``sf(0)`` is P(``group`` is greater)."""
-        return difference(*self._pair(group, baseline))._named(f"{group} − {baseline}")
+        return self._compared(
+            difference(*self._pair(group, baseline)), "difference", group, baseline
+        )
 
     def lift(self, group: Hashable, baseline: Hashable) -> Distribution:
         """The posterior of θ[group] / θ[baseline] − 1, so that 0.05 is a gain of 5%."""
-        return Lift(*self._pair(group, baseline), name=f"{group} / {baseline} − 1")
+        return self._compared(Lift(*self._pair(group, baseline)), "lift", group, baseline)
 
     def probability(self, *, above: float = -np.inf, below: float = np.inf) -> "float | pd.Series":
         """P(``above`` < θ < ``below``), accurate far in a tail. With groups, a Series."""
@@ -150,6 +152,15 @@ class GroupedPosterior(Posterior[F]):
         It needs a proper prior. With groups, it is a Series.
         """
         return np.exp(self.log_bayes_factor(null))
+
+    def _compared(
+        self, result: Distribution, kind: str, first: Hashable, second: Hashable
+    ) -> Distribution:
+        """A "difference" or a "lift", named as one. A die's has an entry for each group."""
+        site = next(site for site, axes in self.axes.items() if axes)
+        a, b = f"{site}[{first}]", f"{site}[{second}]"
+        name = f"{a} − {b}" if kind == "difference" else f"{a} / {b} − 1"
+        return result._named(name, self._group_axis if result.shape else None, kind)
 
     def _labels(self) -> Levels:
         if not self.groups:

@@ -1,6 +1,6 @@
 """What the posteriors of single measurements share: each is a regression on a constant."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -45,7 +45,8 @@ class MeasurementPosterior(GroupedPosterior[GaussianLinear], LinearPosterior[Gau
     def predict(self) -> Distribution:
         """The next measurement, of each group if there are groups."""
         mean, spread = self.family.location[..., 0], self.family.inverse_root[..., 0, 0]
-        return replace(with_noise(self.family.noise, mean, np.hypot(1, spread)), labels=self.groups)
+        each = with_noise(self.family.noise, mean, np.hypot(1, spread))
+        return self._predicted(each, "y", self.groups)
 
     def moments_of(self, stats: Moments) -> Moments:
         return stats

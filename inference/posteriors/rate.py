@@ -60,4 +60,4 @@ class RatePosterior(GroupedPosterior[Rates]):
         """The number of events in a further ``exposure``: one number, or one for each group."""
         column = vector(exposure, "exposure").allow(lambda e: e >= 0, "be at least 0")
         rate, further = self.family.distribution, self._for_each_group(column)
-        return NegativeBinomial(rate.a, rate.b / further, labels=self.groups)
+        return self._predicted(NegativeBinomial(rate.a, rate.b / further), "count", self.groups)

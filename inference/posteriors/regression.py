@@ -7,8 +7,9 @@ w | σ², y ~ Normal(mₙ, σ² Λₙ⁻¹)
 ``inference/conjugate/gaussian.py`` computes these from a triangular factor.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -23,7 +24,7 @@ from conjugant.inference.statistics.signature import Signature
 from conjugant.models.base import observed
 from conjugant.models.regression import Design, LinearRegression
 from conjugant.reading.formula.encoding import Encoding
-from conjugant.reading.frames import as_frame, column_of, row_labels
+from conjugant.reading.frames import as_frame, column_of, name_of, row_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,15 +68,25 @@ class LinearRegressionPosterior(DesignPosterior):
         """The response at each row of ``X``, or with ``noise=False`` the regression line there."""
         rows = self.read(X, response=False).X
         predictive = self.predictive(rows, noise, lambda row: self._describe(X, row))
-        return replace(predictive, labels=row_labels(X, rows.shape[0]))
+        return self._at_rows(predictive, X)
+
+    def _at_rows(self, predictive: Distribution, X: Data) -> Distribution:
+        """``predictive``, with the labels of the rows ``X`` and the names of the data."""
+        labels, inputs = row_labels(X, predictive.shape[0]), partial(_inputs, X, self._variables)
+        return replace(predictive, labels=labels, inputs=inputs, name=self.names.outcome or "y")
+
+    @property
+    def _variables(self) -> Collection[Hashable]:
+        """The names of the columns that predictions depend on."""
+        if self.stats.encoding is None:
+            return self.stats.names or ()
+        return {name for term in self.stats.encoding.terms for name in term.variables}
 
     def _describe(self, X: Data, row: int) -> str:
         """A row for a message, with the values of the formula's variables."""
-        terms = self.stats.encoding.terms if self.stats.encoding else ()
-        if not terms or (frame := as_frame(X, "X")) is None:
+        if not self.stats.encoding or not (columns := _inputs(X, self._variables)):
             return f"row {row}"
-        used = {name for term in terms for name in term.variables}
-        cells = [(k, column_of(frame, k)[row]) for k in frame.columns if str(k) in used]
+        cells = [(name, column[row]) for name, column in columns.items()]
         shown = (f"{k} = {x!r}" if isinstance(x, str) else f"{k} = {x}" for k, x in cells[:8])
         return f"row {row} ({', '.join(shown)})"
 
@@ -99,3 +110,10 @@ class LinearRegressionPosterior(DesignPosterior):
         correlations = dict(zip(self.columns, np.abs(unit[:, -1] @ unit[:, :-1]), strict=True))
         response = self.model.formula.partition("~")[0].strip()
         return replace(self.stats.signature(), response=response, correlations=correlations)
+
+
+def _inputs(X: Data, used: Collection[Hashable]) -> dict[Hashable, Data]:
+    """The ``used`` columns of a frame, or a single named column."""
+    if (frame := as_frame(X, "X")) is None:
+        return {name: X} if (name := name_of(X)) else {}
+    return {k: column_of(frame, k) for k in frame.columns if k in used or str(k) in used}

@@ -94,11 +94,15 @@ class TTestPosterior(Posterior[Effect]):
     def predict(self) -> Distribution:
         """The next measurement, of each group if there are two."""
         each = self.family.combinations(self.family.each_mean, noise=True)
-        return replace(each, labels=self.groups, joint=partial(_new_values, self.family))
+        each = replace(each, joint=partial(_new_values, self.family))
+        return self._predicted(each, "y", self.groups)
 
     def difference(self) -> Distribution:
         """In the data's own units, the second group's mean less the first's, or the one mean."""
-        return self.family.difference()
+        if self.groups is None:
+            return self.family.difference()._named("mu")
+        first, second = self.groups
+        return self.family.difference()._named(f"mu[{second}] − mu[{first}]", kind="difference")
 
     def log_bayes_factor(self) -> float:
         """The log of :meth:`bayes_factor`, which does not overflow."""

@@ -14,7 +14,7 @@ from conjugant.core.types import Array
 from conjugant.inference.posterior import Posterior, posterior_type
 from conjugant.inference.saving.format_1 import upgrade
 from conjugant.inference.saving.records import decode, encode
-from conjugant.models.base import Model
+from conjugant.models.base import Model, Names
 
 FORMAT, VERSION = "conjugant posterior", 2
 MANIFEST = "manifest.json"
@@ -24,6 +24,7 @@ def save(posterior: Posterior, path: str | os.PathLike[str]) -> None:
     """Write beside ``path`` and then rename, so that ``path`` is never half written."""
     arrays: list[Array] = []
     contents = {"model": encode(posterior.model, arrays), "stats": encode(posterior.stats, arrays)}
+    contents["names"] = posterior.names._asdict()
     manifest = json.dumps({"format": FORMAT, "version": VERSION, **contents}, allow_nan=False)
     try:
         _write(Path(os.path.realpath(path)), manifest, arrays)
@@ -108,7 +109,7 @@ def _read(archive: zipfile.ZipFile) -> Posterior:
 
     model: Model = decode(manifest["model"], array)
     stats = decode(manifest["stats"], array)
-    posterior = posterior_type(type(model))(model, stats)
+    posterior = posterior_type(type(model))(model, stats, names=Names(**manifest.get("names", {})))
     if manifest["version"] == 1:
         posterior = upgrade(posterior)
     if not posterior.n >= 0:  # the statistics of another model fail here too

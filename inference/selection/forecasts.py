@@ -49,6 +49,7 @@ def averaged(parts: Sequence[Forecast], probabilities: Array) -> Forecast:
         parts[0].draws,
         parts[0].seed,
         labels=parts[0].labels,
+        name=parts[0].name,
     )
 
 

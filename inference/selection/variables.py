@@ -1,7 +1,7 @@
 """Which terms of a regression matter: the posterior probability of every subset of them."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -24,7 +24,7 @@ from conjugant.inference.selection.weighing import Weigher
 from conjugant.models.regression import LinearRegression
 from conjugant.models.scaled_priors import GPrior
 from conjugant.reading.arrays import dense, is_dask, probability
-from conjugant.reading.frames import as_frame, row_labels
+from conjugant.reading.frames import as_frame
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -105,9 +105,7 @@ class VariableSelection:
         """
         X = self.largest.read(new, response=False).X
         require_room(np.prod(X.shape, dtype=float), "The new rows", "Predict them in batches")
-        return replace(
-            self._average.predictive(dense(X), noise), labels=row_labels(new, X.shape[0])
-        )
+        return self.largest._at_rows(self._average.predictive(dense(X), noise), new)
 
     def plot(self, top: int = 12) -> "Figure":
         """Each term's inclusion probability, beside the terms of the ``top`` subsets."""

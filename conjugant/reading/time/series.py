@@ -78,7 +78,7 @@ def read_series(
 ) -> Series:
     """The arguments of :meth:`AutoRegression.read`, checked and sorted."""
     index, column_name = frames.index_of(series), time if isinstance(time, str) else None
-    series, exog, time, name = _split_frame(series, exog, time)
+    series, exog, time, name = split_frame(series, exog, time)
     y = None if series is None else vector(series, "series", gaps=True)
     inputs, counted = read_exog(exog, like), None
     if weights is not None:
@@ -149,7 +149,7 @@ def _refuse_missing(column: Column, absent: Array, needed: Array) -> None:
     column.refuse_first(absent, rule)
 
 
-def _split_frame(series: Data, exog: Data, time: Data) -> tuple[Data, Data, Data, str]:
+def split_frame(series: Data, exog: Data, time: Data) -> tuple[Data, Data, Data, str]:
     """Take the columns that ``time`` and ``exog`` name out of a frame. One must remain."""
     named = [exog] if isinstance(exog, str) else exog if isinstance(exog, list | tuple) else []
     named = list(named) if all(isinstance(name, str) for name in named) else []

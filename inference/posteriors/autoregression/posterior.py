@@ -92,6 +92,7 @@ class AutoRegressionPosterior(DesignPosterior):
         >>> post = cj.exact(cj.AutoRegression(9), cj.datasets.sunspots())
         >>> post.forecast().summary().round(1)
               mean    sd  median  low  high
+        year
         2009  31.5  15.4    31.5  1.2  61.8
         """
         family, regressors, draws = self.family, self.stats.regressors, whole(draws, "draws", 2)
@@ -120,7 +121,8 @@ class AutoRegressionPosterior(DesignPosterior):
             self._finite_moments() / degree,
             draws,
             int(np.random.default_rng(seed).integers(2**63)),
-            labels=labels,
+            labels=labels.rename(self.stats.time_name),
+            name=self.names.outcome or "series",
         )
 
     predict = forecast

@@ -130,7 +130,8 @@ class NaiveBayesPosterior(Posterior[Independent]):
         logs = self._predict(rows, blocks, _log_softmax)
         blocks = [replace(b, values=b.values.copy()) for b in blocks]  # X may change later
         joint = partial(draw_classes, self.pi, self.blocks, blocks, logs) if rows > 1 else None
-        return Categorical(logs, levels=self.classes, labels=row_labels(X, rows), joint=joint)
+        each = Categorical(logs, levels=self.classes, labels=row_labels(X, rows), joint=joint)
+        return self._predicted(each, "class")
 
     def predict_proba(self, X: Data) -> Array:
         """The posterior predictive probability of each class, (rows, classes)."""

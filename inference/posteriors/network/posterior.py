@@ -33,6 +33,7 @@ from conjugant.inference.statistics.signature import Signature
 from conjugant.models.base import observed
 from conjugant.models.network import BayesianNetwork, Cases
 from conjugant.reading.arrays import probability
+from conjugant.reading.frames import row_labels
 from conjugant.reading.graph import parents_first, require_node, unused
 
 if TYPE_CHECKING:
@@ -171,7 +172,8 @@ class BayesianNetworkPosterior(Posterior[Independent]):
         else:
             logs = replace(query, prune=False).log_probs(self._logs(estimate))
         logs = logs[0] if query.cases is None else logs
-        return Categorical(logs, levels=self.states[node], joint=joint)
+        labels = None if query.cases is None else row_labels(given, len(logs))
+        return Categorical(logs, levels=self.states[node], labels=labels, name=node, joint=joint)
 
     def query(
         self,

@@ -109,7 +109,7 @@ class NGramPosterior(Posterior[Dirichlet]):
     def predict(self, context: Data = ()) -> NextWord:
         """The distribution of the word after ``context``, with ``probs`` over ``levels``."""
         probs = proportions(np.add(*self.smoothing.row(self._context(context))))
-        return NextWord(np.log(probs), levels=self.outcomes, codes=self._codes)
+        return NextWord(np.log(probs), levels=self.outcomes, codes=self._codes, name="word")
 
     def followers(self, context: Data = (), n: int = 10, prob: float = 0.95) -> "pd.DataFrame":
         """The ``n`` likeliest outcomes after ``context``, with the posterior of their θ.

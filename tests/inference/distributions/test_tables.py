@@ -52,7 +52,7 @@ def test_a_table_has_a_level_for_each_axis():
 
 
 def test_a_repr_shows_numbers_and_stays_short():
-    assert repr(POST.difference("Zoe", "Al")).startswith("<Zoe − Al: mean 0.6667, sd 0.1462, 95%")
+    assert repr(POST.difference("Zoe", "Al")).startswith("<theta[Zoe] − theta[Al]: mean 0.6667")
     many = cj.exact(cj.Coin(), np.arange(5000), trials=5000, by=np.arange(5000) + 10)
     lines = repr(many["theta"]).splitlines()
     assert len(lines) == 14

@@ -28,4 +28,4 @@ def test_of_many_groups_both_extremes_are_shown(rng):
     figure = plot_forest(forest(raw))
     order = np.argsort(-raw)
     assert names(figure.axes[0]) == [str(i) for i in (*order[:15], *order[-15:])]
-    assert "1,000 groups" in figure.get_suptitle()
+    assert "lowest of 1,000" in figure.get_suptitle()

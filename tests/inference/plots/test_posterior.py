@@ -55,11 +55,55 @@ def test_a_perfect_fit_is_a_point_mass():
     assert curves(post.plot("lag 2").axes[0])["point"][0] == pytest.approx(-1)
 
 
-def test_of_ten_thousand_parameters_it_shows_the_clearest_and_says_so():
-    heads = np.where(np.arange(10_000) == 4321, 9, 1)
+def rows(axes):
+    return [label.get_text() for label in axes.get_yticklabels()]
+
+
+def test_two_arms_share_one_axis():
+    arms = pd.Series(["B", "_A"], name="arm")
+    figure = cj.exact(cj.Coin(), [30, 8], trials=100, by=arms).plot()
+    (axes,) = figure.axes
+    for arm, heads in ("B", 30), ("_A", 8):
+        x, density = curves(axes)[arm]
+        np.testing.assert_allclose(density, stats.beta.pdf(x, heads + 1, 101 - heads))
+    (legend,) = figure.legends
+    assert [text.get_text().strip() for text in legend.get_texts()] == ["B", "_A", "prior"]
+    assert legend.get_title().get_text() == "arm"
+
+
+def test_a_die_has_a_panel_of_groups_for_each_face():
+    figure = cj.exact(cj.Die(), list("xyy"), by=list("aab")).plot()
+    assert titles(figure) == ["theta[:, x]", "theta[:, y]"]
+
+
+def test_eighteen_groups_are_all_in_a_forest():
+    (axes,) = cj.exact(cj.Coin(), np.arange(18), trials=45, by=np.arange(18)).plot().axes
+    assert rows(axes) == [str(i) for i in reversed(range(18))]
+    np.testing.assert_allclose(axes.lines[0].get_xdata()[0], stats.beta.median(18, 29))
+
+
+def test_of_ten_thousand_groups_it_shows_both_extremes_and_says_so():
+    heads = np.full(10_000, 5)
+    heads[[4321, 77]] = 9, 0
     figure = cj.exact(cj.Coin(), heads, trials=10, by=np.arange(10_000)).plot()
-    assert "12 of 10,000" in figure.get_suptitle()
-    assert "theta[4321]" in titles(figure)
+    assert "lowest of 10,000" in figure.get_suptitle()
+    assert rows(figure.axes[0])[::29] == ["4321", "77"]
+
+
+def test_many_weights_are_a_forest_without_the_intercept(rng):
+    X = rng.normal(size=(200, 14))
+    post = cj.exact(cj.LinearRegression(), X, 1e4 + X @ np.arange(-7, 7) + rng.normal(size=200))
+    figure = post.plot()
+    assert titles(figure) == ["w", "w[intercept]", "sigma2"]
+    assert rows(figure.axes[0]) == [f"x{j}" for j in reversed(range(14))]
+
+
+def test_of_a_large_table_it_shows_the_clearest_and_says_so():
+    X = np.zeros((40, 50))
+    X[:20, 43] = 1
+    figure = cj.exact(cj.NaiveBayes(), X, ["a"] * 20 + ["b"] * 20).plot("theta")
+    assert "12 of 100" in figure.get_suptitle()
+    assert any("43" in title for title in titles(figure))
 
 
 @pytest.mark.parametrize("order", [2, 4])
@@ -94,7 +138,9 @@ def test_unknown_parameters_are_refused(classifier, parameters, words):
 
 
 def test_a_name_is_never_read_as_mathematics():
-    figure = cj.exact(cj.Coin(), [0, 1], by=[r"$\nonsense$", "$x$"]).plot()
+    post = cj.exact(cj.Coin(), [0, 1], by=pd.Series([r"$\nonsense$", "$x$"], name=r"$\by$"))
+    assert post.plot().png()
+    figure = post.plot(post.groups)
     assert titles(figure) == [r"theta[\$\nonsense\$]", r"theta[\$x\$]"]
     assert figure._repr_png_().startswith(b"\x89PNG")
 

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -105,3 +106,42 @@ def test_an_entry_of_a_forecast_is_that_step():
     step = forecast.entry(2)
     assert step.interval() == tuple(end[2] for end in forecast.interval())
     assert step.log_prob([50, 60])[1] == forecast.log_prob([0, 0, 60])[2]
+
+
+def axis_names(figure):
+    return figure.axes[0].get_xlabel(), figure.axes[0].get_ylabel()
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [("difference", "mu[b] − mu[a]"), ("lift", "mu[b] / mu[a] − 1")]
+)
+def test_a_comparison_says_what_it_is_and_shows_zero(kind, name):
+    post = cj.exact(cj.NormalMean(1), [20, 30], by=["a", "b"])
+    figure = getattr(post, kind)("b", "a").plot()
+    assert figure.axes[0].get_title("left").lower().startswith(kind)
+    assert axis_names(figure)[0] == name
+    assert part(figure, "no difference").get_xdata()[0] == 0
+    assert figure.axes[0].get_xlim()[0] < 0
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_line_is_drawn_along_the_input_that_varies(frame):
+    birds = cj.datasets.penguins().dropna()
+    post = cj.exact(cj.LinearRegression("mass ~ flipper + sex"), birds)
+    figure = post.predict(frame({"sex": ["male"] * 2, "flipper": [180, 220]})).plot()
+    assert axis_names(figure) == ("flipper", "mass")
+    assert part(figure, "median").get_xdata().tolist() == [180, 220]
+
+
+def test_a_forecast_has_the_names_of_its_frame():
+    frame = cj.datasets.nile().reset_index()
+    post = cj.exact(cj.AutoRegression(1), frame, time="year")
+    assert axis_names(post.forecast(3, draws=50).plot()) == ("year", "flow")
+
+
+def test_the_datas_names_survive_batches_and_files(tmp_path):
+    birds = cj.datasets.penguins().dropna()
+    batches = [(rows["mass"], {"by": rows["species"]}) for rows in (birds[::2], birds[1::2])]
+    post = cj.stream(cj.Normal(), batches).update([4000], by=["Adelie"])
+    pickle.loads(pickle.dumps(post)).save(tmp_path / "post")
+    assert axis_names(cj.load(tmp_path / "post").predict().plot()) == ("mass", "species")
