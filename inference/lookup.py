@@ -48,6 +48,7 @@ class Part(NamedTuple):
 def find(axes: Axes, name: Hashable) -> list[Part]:
     """Every part that ``name`` may mean, sites first. If there is none, the error suggests some."""
     text = str(plain(name))
+    key = plain(name) if isinstance(name, Hashable) else text
     found = [Part(text, (None,) * len(axes[text]))] if text in axes else []
     for site, own in axes.items():
         if own and text.startswith(f"{site}[") and text.endswith("]"):
@@ -56,9 +57,9 @@ def find(axes: Axes, name: Hashable) -> list[Part]:
         return found
     for site, own in axes.items():
         for axis, labels in enumerate(own.values()):
-            matches = [i for i, label in enumerate(labels) if str(label) == text]
+            matches = [i for i, label in enumerate(labels) if str(label) == text or label == key]
             if len(matches) > 1:  # such as 1 and "1"
-                matches = [i for i in matches if labels[i] == name]
+                matches = [i for i in matches if labels[i] == key]
             before, after = (None,) * axis, (None,) * (len(own) - axis - 1)
             found += [Part(site, (*before, i, *after)) for i in matches]
     if not found:
@@ -104,6 +105,6 @@ def _nearest(axes: Axes, text: str) -> list[str]:
     wanted = (inner.removesuffix("]") if inner and site in axes else text).casefold()
     labels = (x for own in axes.values() for axis in own.values() for x in axis[:MOST_COMPARED])
     names = {name.casefold(): name for name in map(str, [*axes, *labels])}
-    longer = [name for name in names if name.startswith(wanted)][:3]  # as a factor's levels are
-    close = difflib.get_close_matches(wanted, names, 3, cutoff=0)
+    longer = [name for name in names if wanted in name][:3]  # as a factor's levels are
+    close = difflib.get_close_matches(wanted, names, 3, cutoff=0.6 if longer else 0)
     return [names[name] for name in dict.fromkeys(longer + close)]

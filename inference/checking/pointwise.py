@@ -33,18 +33,19 @@ def pointwise(program: Program, draws: Sites, rng: np.random.Generator | None) -
     keys = None if rng is None else rng.integers(2**32, size=(n, 2), dtype=np.uint32)
     if isinstance(program, Closure):
         with jax.enable_x64(True), tracing:
-            found = _at_draws(program.function, draws, keys, False)
+            found, _ = _at_draws(program.function, draws, keys, False)
             return _without_masked(jax.tree.map(np.asarray, found))
     # Rows are padded to one of a few sizes, so that other data can share the compiled code.
     rows = len(program)
     padded = program.window(0, max(32, 2 ** (rows - 1).bit_length()))
-    prior, likelihood, new, observed = _compiled(padded, draws, keys)
-    return Pointwise(
-        prior,
-        {site: x[:, :rows] for site, x in likelihood.items()},
-        {site: x[:, :rows] for site, x in new.items()},
-        {site: x[:rows] for site, x in observed.items()},
-    )
+    (prior, *by_row), masked = _compiled(padded, draws, keys)
+    likelihood, new = ({site: x[:, :rows] for site, x in group.items()} for group in by_row[:2])
+    observed = {site: x[:rows] for site, x in by_row[2].items()}
+    for site, gaps in masked.items() if WHOLE_ROW in likelihood else ():
+        if gaps[:rows].any():  # a row of several sites may lack some of them
+            for group in (group for group in (new, observed) if site in group):
+                group[site] = np.where(gaps[:rows], np.nan, group[site])
+    return Pointwise(prior, likelihood, new, observed)
 
 
 def one_row_each(program: Program) -> Program:
@@ -67,14 +68,19 @@ def _without_masked(found: Pointwise) -> Pointwise:
 
 
 @compile_once()
-def _compiled(model: Callable[[], None], draws: Sites, keys: Array | None) -> Pointwise:
+def _compiled(
+    model: Callable[[], None], draws: Sites, keys: Array | None
+) -> tuple[Pointwise, Sites]:
     return _at_draws(model, draws, keys, True)
 
 
 def _at_draws(
     model: Callable[..., None], draws: Sites, keys: Array | None, by_row: bool
-) -> Pointwise:
-    """With ``by_row``, the data are the sites in the plate of rows. Else, the observed sites."""
+) -> tuple[Pointwise, Sites]:
+    """The groups, and which observations are masked out, and so have a log density of 0.
+
+    With ``by_row``, the data are the sites in the plate of rows. Else, the observed sites.
+    """
 
     def sites_at(point: dict[str, jax.Array]) -> dict[str, Message]:
         trace = numpyro.handlers.trace(numpyro.handlers.substitute(model, point)).get_trace()
@@ -109,7 +115,8 @@ def _at_draws(
 
     first = with_values(sites_at({site: x[0] for site, x in draws.items()}))
     observed = {name: _observed(site) for name, site in first.items()}
-    return Pointwise(*jax.lax.map(at, (draws, keys)), observed)  # type: ignore[call-arg]
+    masked = {name: site["fn"].log_prob(site["value"]) == 0 for name, site in first.items()}
+    return Pointwise(*jax.lax.map(at, (draws, keys)), observed), masked  # type: ignore[call-arg]
 
 
 def _replicate(site: Message, key: jax.Array) -> jax.Array:

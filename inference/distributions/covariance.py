@@ -167,6 +167,10 @@ class InverseWishartEntries(Distribution):
     df: float
     scale: Array
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.scale.shape
+
     @cached_property
     def _ratio(self) -> _Ratio:
         return _Ratio(float(self.df - len(self.scale) + 1))

@@ -21,7 +21,7 @@ from conjugant.inference.plots.canvas import (
     legend,
     panel,
 )
-from conjugant.inference.plots.choice import Choice, clearest, within_reach
+from conjugant.inference.plots.choice import Choice, Entry, clearest, within_reach
 from conjugant.inference.plots.forest import Forest, draw_forest, forest_layout
 from conjugant.inference.plots.overlay import draw_overlay
 from conjugant.inference.plots.sharing import sharing
@@ -56,13 +56,14 @@ def plot_marginals(
 ) -> Figure:
     """``part`` is a sentence for the heading, if ``target`` stands in for a larger posterior."""
     overlays, shared, others, note = sharing(target, parameters, MOST_PANELS)
-    marginals, forests = target.family.marginals(), []
+    marginals = target.family.marginals()
+    forests: list[Forest] = []
     for vector in shared:
         forest, apart = _forest(vector.of(marginals[vector.site], target.axes), grouped_by)
         forests, others = [*forests, forest], [*apart, *(others or [])]
     shares = overlays or forests
     choice = Choice([]) if shares and not others else clearest(target, others, MOST_PANELS)
-    small = [*overlays, *choice.entries]
+    small: list[Part | Entry] = [*overlays, *choice.entries]
     priors = prior_marginals() if prior_marginals and small else {}
     extremes, height = forest_layout(forests)
     heading = [part, note, extremes, choice.note]

@@ -69,7 +69,7 @@ def plot_predictive(distribution: Distribution, x: Data, data: Data) -> Figure:
         if len(shape) > 1:
             at = np.unravel_index(column, shape[1:])
             labels = (
-                str(each[i])
+                str(each[int(i)])
                 for (_, each), i in zip(distribution._dimensions()[1:], at, strict=True)
             )
             name = f"{name}[:, {', '.join(labels)}]"

@@ -31,7 +31,9 @@ def sharing(target: Labelled, parameters: Data, most: int) -> Sharing:
     shapes = target.shapes
     names = list(shapes) if parameters is None else as_names(parameters)
     crowded = sum(math.prod(shapes.get(name, ())) for name in names) > most
-    overlays, forests, others, among = [], [], [], 0
+    overlays: list[Part] = []
+    forests: list[Part] = []
+    others, among = [], 0
     for name in dict.fromkeys(names):
         shape = shapes.get(name, ())
         grouped = shape and next(iter(target.axes[name])) == "group" and shape[0] > 1

@@ -24,7 +24,7 @@ from conjugant.inference.statistics.signature import Signature
 from conjugant.models.base import observed
 from conjugant.models.regression import Design, LinearRegression
 from conjugant.reading.formula.encoding import Encoding
-from conjugant.reading.frames import as_frame, column_of, name_of, row_labels
+from conjugant.reading.frames import Series, as_frame, column_of, name_of, row_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +112,7 @@ class LinearRegressionPosterior(DesignPosterior):
         return replace(self.stats.signature(), response=response, correlations=correlations)
 
 
-def _inputs(X: Data, used: Collection[Hashable]) -> dict[Hashable, Data]:
+def _inputs(X: Data, used: Collection[Hashable]) -> dict[Hashable, Series]:
     """The ``used`` columns of a frame, or a single named column."""
     if (frame := as_frame(X, "X")) is None:
         return {name: X} if (name := name_of(X)) else {}

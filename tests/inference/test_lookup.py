@@ -60,6 +60,15 @@ def test_a_label_of_one_axis_keeps_the_labels_of_the_other():
     assert post["theta[3, a, b]"].mean() == 2 / 4
 
 
+def test_a_row_of_a_covariance_is_that_row():
+    post = cj.exact(cj.MultivariateNormal(), BIRDS[["mass", "flipper"]])
+    np.testing.assert_allclose(post["cov[flipper, :]"].quantile(0.1), post.quantile(0.1)["cov"][1])
+
+
+def test_a_number_finds_the_label_that_equals_it():
+    assert cj.exact(cj.Coin(), [1, 0], by=[4.0, 6.0])[4].mean() == 2 / 3
+
+
 def test_a_posterior_is_not_a_sequence():
     with pytest.raises(TypeError, match="not iterable"):
         list(cj.exact(cj.Coin(), [1, 0], by=[0, 1]))

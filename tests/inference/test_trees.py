@@ -106,6 +106,14 @@ def test_what_cannot_be_kept_is_left_out_with_a_warning(weights, reason):
 
 
 @pytest.mark.slow
+def test_a_missing_feature_is_missing_from_the_data_and_their_replicates():
+    data = np.array([[1, 0], [np.nan, 1], [0, 1]]), ["a", "b", "a"]
+    tree = cj.exact(cj.NaiveBayes(), *data).to_arviz(5, data=data)
+    np.testing.assert_array_equal(tree["observed_data"]["X"], data[0])
+    assert (np.isnan(tree["posterior_predictive"]["X"].values) == np.isnan(data[0])).all()
+
+
+@pytest.mark.slow
 def test_a_users_program_keeps_its_names_and_loses_its_masked_entries():
     def heights(y, seen):
         mu = numpyro.sample("mu", dist.Normal(0, 5))
