@@ -1,4 +1,4 @@
-"""Every example runs: those in docstrings, in the README and in the docs."""
+"""Every example in the docstrings, the README and the docs runs, and every link works."""
 
 import doctest
 import importlib
@@ -45,3 +45,32 @@ def test_page_examples_run_and_give_the_output_shown(page, tmp_path, monkeypatch
                 not doctest.DocTestRunner(optionflags=FLAGS).run(example, clear_globs=False).failed
             )
             names = example.globs
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.S | re.M)
+
+
+def anchors(page):
+    """The anchors that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """The file and the anchor of each link that stays inside the project."""
+    text = re.sub(r"`[^`\n]*`", "", prose(page))
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings_that_exist(page):
+    for target, anchor in links(page):
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_the_readme_links_to_every_page():
+    linked = {target for target, _ in links(ROOT / "README.md")}
+    assert {page.resolve() for page in PAGES[1:]} <= linked
