@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable
+from itertools import filterfalse
 
 import numpy as np
 
@@ -85,8 +86,8 @@ def encode(
         vet(codes, found)
     declared = declared_levels(values) if levels is None else levels
     if declared is None:
-        written = (x for x in found if not isinstance(x, str) or not is_blank(x))
-        levels = sort_levels(written, name)
+        has_text = str in set(map(type, found))
+        levels = sort_levels(filterfalse(is_blank, found) if has_text else found, name)
     else:
         levels = declared
     if found != levels:

@@ -30,10 +30,10 @@ def log_beta(alpha: Array) -> Array:
     return special.gammaln(alpha).sum(axis=-1) - special.gammaln(alpha.sum(axis=-1))
 
 
-def _log_evidence(alpha: Array, counts: Array) -> Array:
-    """log B(α + count) / B(α) over the last axis, in a form that keeps its digits."""
-    each = log_rising(alpha, counts).sum(axis=-1)
-    return each - log_rising(alpha.sum(axis=-1), counts.sum(axis=-1))
+def _log_evidence(alpha: Array, counts: Array, axis: int = -1) -> Array:
+    """log B(α + count) / B(α) over the ``axis`` of outcomes, in a form that keeps its digits."""
+    each = log_rising(alpha, counts).sum(axis)
+    return each - log_rising(alpha.sum(axis), counts.sum(axis))
 
 
 def sparse_log_evidence(
@@ -56,7 +56,15 @@ class Chances(Elementwise):
         """θ | data ~ Beta(a + successes, b + failures)"""
         a, b = self.distribution.a, self.distribution.b
         posterior = replace(self, distribution=Beta(a + successes, b + failures))
-        return Update(posterior, lambda: _log_evidence(_pair(a, b), _pair(successes, failures)))
+
+        def log_evidence() -> Array:
+            counts = np.array(np.broadcast_arrays(successes, failures, a, b)[:2], dtype=float)
+            alpha = np.array(
+                [np.array(x, ndmin=counts.ndim - 1) for x in np.broadcast_arrays(a, b)]
+            )
+            return _log_evidence(alpha, counts, axis=0)
+
+        return Update(posterior, log_evidence)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,8 +162,3 @@ def log_gamma_draws(alpha: Array, size: tuple[int, ...], rng: np.random.Generato
 def _remaining(x: Array) -> Array:
     """The sum of each cell and of those after it."""
     return np.cumsum(x[..., ::-1], axis=-1)[..., ::-1]
-
-
-def _pair(first: Numbers, second: Numbers) -> Array:
-    """Two outcomes along a last axis, each of them contiguous so that sums over it are fast."""
-    return np.moveaxis(np.array(np.broadcast_arrays(first, second), dtype=float), 0, -1)

@@ -55,7 +55,7 @@ class Counts:
         return self.values.sum(axis=-1)
 
     def blank(self) -> Self:
-        return type(self)(np.zeros(self.values.shape), self.axes)
+        return type(self)(np.zeros_like(self.values), self.axes)
 
     def signature(self, name: Hashable = None) -> Signature:
         """Of the labels of the last axis."""

@@ -13,6 +13,7 @@ from conjugant.core.types import Array, Levels
 from conjugant.inference.statistics.counts import spread
 from conjugant.inference.statistics.signature import Signature, Variable
 from conjugant.inference.statistics.tables import class_moments, pool, spans
+from conjugant.reading.columns import is_unit
 from conjugant.reading.labels import union
 
 #: Past this many tiny factorisations, LAPACK's cost for each call outweighs its speed.
@@ -99,7 +100,7 @@ class Moments:
             cubes = 0.0
             for span in spans(start, stop, 8):
                 step = np.subtract(y[span], mean, dtype=float)
-                cubes += np.dot(step * step, step * weights[span])
+                cubes += np.dot(step * step, step if is_unit(weights) else step * weights[span])
             return cubes
 
         return replace(self, cubes=float(sum(over_rows(work, len(y), len(y)))))
