@@ -196,6 +196,33 @@ class Posterior(ABC, Generic[F]):
     #: Python would otherwise loop over a posterior by asking for ``post[0]``, ``post[1]``, ...
     __iter__: ClassVar[None] = None
 
+    def contrast(self, coefficients: Mapping[Any, float]) -> Distribution:
+        """The distribution of a linear combination of one site's entries.
+
+        Parameters
+        ----------
+        coefficients
+            A number for each entry that takes part, which is named as in ``post[name]``.
+
+        Examples
+        --------
+        >>> import conjugant as cj
+        >>> birds = cj.datasets.penguins().dropna()
+        >>> post = cj.exact(cj.LinearRegression("mass ~ species - 1"), birds)
+        >>> post.contrast({"species[Chinstrap]": 1, "species[Adelie]": -1}).sf(0).round(2).item()
+        0.65
+        """
+        from conjugant.inference.combinations import read_contrast
+
+        site, c, title = read_contrast(self.axes, coefficients)
+        self.require_density()
+        return self._combination(site, c)._named(title)
+
+    def _combination(self, site: str, c: Array) -> Distribution:
+        from conjugant.inference.combinations import combination
+
+        return combination(self.family, site, c)
+
     def label(self, values: Mapping[str, Data]) -> dict[str, "Array | pd.Series | pd.DataFrame"]:
         """A result by site, such as ``mle()``, with each array as a Series over its labels.
 

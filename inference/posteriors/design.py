@@ -9,6 +9,7 @@ import numpy as np
 
 from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError, ImproperPosteriorError
+from conjugant.core.lazy import pd
 from conjugant.core.types import Array, Data, Matrix, Sites
 from conjugant.inference.conjugate.diagonal import Spectrum
 from conjugant.inference.conjugate.family import Update
@@ -19,6 +20,7 @@ from conjugant.inference.conjugate.shrinkage import Shrinkage, Shrunk, prior_mar
 from conjugant.inference.conjugate.shrunk_line import ShrunkLine
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.labelling import Axes
+from conjugant.inference.posteriors.line_summaries import covariance, explained, labelled_square
 from conjugant.inference.posteriors.linear import IN_UNITS, LinearPosterior
 from conjugant.inference.statistics import Statistics
 from conjugant.inference.statistics.moments import triangle
@@ -117,6 +119,18 @@ class DesignPosterior(LinearPosterior[Shrunk]):
         """Least squares: of all the best w, the shortest. ``sigma2`` has the divisor n."""
         w, residual = least_squares(self.data_factor)
         return self.with_variance({"w": w}, residual / self.moments.n)
+
+    def cov(self) -> "pd.DataFrame":
+        """The posterior covariance of the weights, labelled by their names."""
+        return labelled_square(covariance(self.family), self.coefficients)
+
+    def r2(self) -> Distribution:
+        """The posterior of R²: the line's variance over the fitted rows, over that plus σ².
+
+        Without an intercept, the line's mean square takes the place of its variance.
+        """
+        self.require_density()
+        return explained(self.family, self.data_factor, self.n, self.intercept)
 
     @cached_property
     def _determined(self) -> tuple[Line | ShrunkLine, OpenDirections | None]:

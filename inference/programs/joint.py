@@ -8,12 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from conjugant.core.types import Array, Numbers, Sites
+from conjugant.inference.combinations import combination
 from conjugant.inference.conjugate.family import Elementwise, Family, Independent
 from conjugant.inference.conjugate.wishart import GaussianWishart
 from conjugant.inference.distributions.continuous import InverseGamma, Normal, StudentT
 from conjugant.inference.distributions.gamma import Gamma
 from conjugant.inference.distributions.triangular import LOG_2PI
 from conjugant.inference.distributions.univariate import Distribution, quietly
+from conjugant.inference.groups.sums import sum_of
 from conjugant.inference.programs.sparse_qr import SparseQR
 
 T = TypeVar("T")
@@ -137,6 +139,22 @@ class GaussianNetwork(Family):
                 if in_order and isinstance(noise, InverseGamma):
                     found[site] = name
         return found
+
+
+@combination.register
+def _of_network(family: GaussianNetwork, site: str, c: Array) -> Distribution:
+    """Entries that share a variance give one Student-t, which is independent of the others'."""
+    if site in family.noises:
+        return combination(family._noise, site, c)
+    zeros = {name: np.zeros(shape) for name, shape in family.shapes.items()}
+    c, parts = _side_by_side(zeros | {site: c}, family.shapes), []
+    a = family._per_entry([noise.a for noise in family.noises.values()], np.inf)
+    b = family._per_entry([noise.b for noise in family.noises.values()], np.inf)
+    for noise in np.unique(family.noise_of[c != 0]):
+        own = c * (shared := family.noise_of == noise)
+        spread, first = np.linalg.norm(own @ family.factor.inverse_root), np.argmax(shared)
+        parts.append(with_noise(own @ family.factor.location, np.array(spread), a[first], b[first]))
+    return sum_of(parts, np.ones(len(parts)))
 
 
 @dataclass(frozen=True, eq=False)
