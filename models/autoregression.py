@@ -3,7 +3,8 @@
 yₜ ~ Normal(w₀ + w₁ yₜ₋₁ + … + w_d yₜ₋d + v · zₜ, σ²),  given the first d values
 
 zₜ holds whatever is known in advance: a trend, the season and exogenous inputs. The likelihood is
-that of ``models/regression.py``, whose program serves here too.
+that of ``models/regression.py``, whose program serves here too. So the posterior is a regression's
+as well, in which each row of X holds the lags and zₜ: see ``inference/conjugate/gaussian.py``.
 """
 
 from collections.abc import Iterable

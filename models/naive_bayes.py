@@ -5,7 +5,9 @@ labelᵢ ~ Categorical(π)
 xᵢ ~ p(x | the parameters of class labelᵢ),  for each kind of feature as in ``features.py``
 
 Given the labels, π and each class's parameters have independent posteriors. Counts update them
-as in ``inference/conjugate/dirichlet.py``, and measurements as in ``gaussian.py`` beside it.
+as in ``inference/conjugate/dirichlet.py``, and measurements as in ``gaussian.py`` beside it. A new
+row's class has a probability in proportion to E[π_class] times the predictive density of each of
+its features in that class, so the parameters are integrated out and never plugged in.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence

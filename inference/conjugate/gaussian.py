@@ -5,7 +5,9 @@ likelihood   yᵢ ~ Normal(w · xᵢ, σ²)
 posterior    Λₙ = Λ + XᵀX,  mₙ = Λₙ⁻¹ (Λ m + Xᵀy)
              aₙ = a + n/2,  bₙ = b + (|y − X mₙ|² + (mₙ − m)ᵀ Λ (mₙ − m)) / 2
 
-A mean is the weight of the constant x = 1, and an autoregression's x are its earlier values.
+A mean is the weight of the constant x = 1: a prior sd of σ₀ is Λ = σ²/σ₀², and XᵀX is n. An
+autoregression's x are its earlier values. Each direction in which the prior is flat takes 1 from n
+in aₙ.
 
 With Λ = UᵀU, the prior says the same as extra rows [U, U m] would, and mₙ is least squares on the
 real rows and those. So all is computed from triangular factors: no matrix is squared or jittered.
@@ -57,10 +59,13 @@ def update_weights(mean: Array, root: Array, n: Numbers, data: Array) -> Weights
     """The Gaussian update, for p weights and q responses.
 
     The prior is m = ``mean`` (..., p, q) and U = ``root`` (..., k, p). With k < p it is flat in
-    the directions that U leaves out. ``data`` is a triangular factor of the n rows [X Y].
+    the directions that U leaves out. ``data`` is a triangular factor of the n rows [X Y]: it has
+    their sums of squares and products, and so can stand for them in this QR decomposition.
 
-        [X   Y ]       [R  r]        mₙ = R⁻¹ r
-        [U  U m]  =  Q [0  S]        and there are n + k − p residuals
+        [X   Y ]       [R  r]        Λₙ = XᵀX + UᵀU = RᵀR
+        [U  U m]  =  Q [0  S]        mₙ = Λₙ⁻¹ (Λ m + XᵀY) = R⁻¹ r
+
+    For one response, S² = |y − X mₙ|² + (mₙ − m)ᵀ Λ (mₙ − m), from n + k − p residuals.
     """
     k, p = root.shape[-2:]
     target = root @ mean
