@@ -70,7 +70,19 @@ def parse(
     if any(isinstance(piece, str) and piece not in "():" for piece in left):
         fault = f"The left side of {formula!r} must be one column. {_ARITHMETIC}"
         response = response._replace(faults=(fault,))
-    return Syntax(response, _side(formula, right + ([] if intercept else ["-", "1"]), dot, aside))
+    inputs = _side(formula, right + ([] if intercept else ["-", "1"]), dot, aside)
+    return Syntax(response, inputs._replace(faults=inputs.faults + _echoes(response, inputs)))
+
+
+def _echoes(response: Side, inputs: Side) -> tuple[str, ...]:
+    """A fault for each input that is the response, or is made of its one column alone."""
+    return tuple(
+        f"{factor.text} is on the right of the formula, so the response would predict itself: "
+        "leave it out. For its earlier values, use cj.AutoRegression."
+        for factor in inputs.factors.values()
+        if factor in response.factors.values()
+        or (len(response.columns) == 1 and set(factor.columns) == set(response.columns))
+    )
 
 
 def parse_side(text: str, dot: tuple[str, ...] = (), aside: tuple[str, ...] = ()) -> Side:

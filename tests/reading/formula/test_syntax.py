@@ -52,3 +52,16 @@ def test_a_malformed_formula_is_refused_in_its_own_words(formula):
     with pytest.raises(cj.DataError, match="formula is") as caught:
         cj.LinearRegression(formula)
     assert "f0" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["y ~ x + y", "scale(y) ~ y", "y ~ . + I(y**2)", "y ~ x:y", "I(y - z) ~ x + I(y - z)"],
+)
+def test_a_response_among_its_own_inputs_is_refused(table, fit, formula):
+    with pytest.raises(cj.DataError, match="would predict itself"):
+        fit(formula, table[["y", "x", "z"]])
+
+
+def test_a_change_may_be_regressed_on_its_baseline(table, assert_least_squares):
+    assert_least_squares("I(y - z) ~ z", table, table.y - table.z, table.z)
