@@ -14,7 +14,8 @@ from typing import Self
 
 import numpy as np
 
-from conjugant.core.types import Data
+from conjugant.core.errors import DataError
+from conjugant.core.types import Data, Matrix
 from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.posteriors.design import DesignPosterior
 from conjugant.inference.statistics.moments import Moments
@@ -23,6 +24,7 @@ from conjugant.inference.statistics.scan import scan
 from conjugant.inference.statistics.signature import Signature
 from conjugant.models.base import observed
 from conjugant.models.regression import Design, LinearRegression
+from conjugant.reading.columns import PRESENT
 from conjugant.reading.formula.encoding import Encoding
 from conjugant.reading.frames import Series, as_frame, column_of, name_of, row_labels
 
@@ -66,9 +68,19 @@ class LinearRegressionPosterior(DesignPosterior):
 
     def predict(self, X: Data, *, noise: bool = True) -> Distribution:
         """The response at each row of ``X``, or with ``noise=False`` the regression line there."""
-        rows = self.read(X, response=False).X
+        rows = self._new_inputs(X)
         predictive = self.predictive(rows, noise, lambda row: self._describe(X, row))
         return self._at_rows(predictive, X)
+
+    def _new_inputs(self, X: Data) -> Matrix:
+        """The design of rows to predict. Each gets a prediction, so none can be dropped."""
+        try:
+            return self.read(X, response=False).X
+        except DataError as error:
+            if PRESENT not in str(error):
+                raise
+            rule = "not be missing in a row to predict: fill it in, or leave the row out"
+            raise DataError(str(error).replace(PRESENT, rule)) from None
 
     def _at_rows(self, predictive: Distribution, X: Data) -> Distribution:
         """``predictive``, with the labels of the rows ``X`` and the names of the data."""

@@ -103,7 +103,7 @@ class VariableSelection:
 
         With ``noise=False`` it is the regression line there.
         """
-        X = self.largest.read(new, response=False).X
+        X = self.largest._new_inputs(new)
         require_room(np.prod(X.shape, dtype=float), "The new rows", "Predict them in batches")
         return self.largest._at_rows(self._average.predictive(dense(X), noise), new)
 

@@ -65,3 +65,14 @@ def test_draws_are_refused_once_the_inputs_have_been_edited():
     X += 1
     with pytest.raises(cj.DataError, match="edited"):
         predictive.sample(1)
+
+
+def test_a_gap_in_a_row_to_predict_gets_a_remedy_that_predict_has():
+    new = FRAME.assign(x=FRAME.x.mask(FRAME.index == 3))
+    for fitted in (
+        cj.exact(cj.LinearRegression("y ~ x"), FRAME),
+        cj.exact(cj.LinearRegression(), FRAME[["x"]], FRAME.y),
+        cj.select_variables("y ~ x", FRAME),
+    ):
+        with pytest.raises(cj.DataError, match=r"3.* is nan: .* leave the row out\.$"):
+            fitted.predict(new[["x"]])
