@@ -100,11 +100,17 @@ class DesignPosterior(LinearPosterior[Shrunk]):
     def _require_rank(self, root: Array) -> None:
         if (loose := OpenDirections.of(root).weights).size:
             raise ImproperPosteriorError(
-                f"The posterior is improper: the columns {self._named(loose)} are collinear in "
-                f"these {self.n:g} rows, or empty, as that of a level with no rows is. Drop one, "
-                f"add data with update(), or pass {self.remedy}. predict() still gives what the "
-                "rows determine, and mle() the minimum-norm solution."
+                f"The posterior is improper: {self._why_undetermined(loose)}, add data with "
+                f"update(), or pass {self.remedy}. predict() still gives what the rows determine, "
+                "and mle() the minimum-norm solution."
             )
+
+    def _why_undetermined(self, weights: Array) -> str:
+        """For a message, the cause and a first remedy."""
+        return (
+            f"the columns {self._named(weights)} are collinear in these {self.n:g} rows, or "
+            "empty, as that of a level with no rows is. Drop one"
+        )
 
     def _remedy_for_few_rows(self, n: Array) -> str:
         """Even Ridge needs one row more than its intercept takes."""

@@ -14,8 +14,9 @@ from typing import Self
 
 import numpy as np
 
+from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError
-from conjugant.core.types import Data, Matrix
+from conjugant.core.types import Array, Data, Matrix
 from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.posteriors.design import DesignPosterior
 from conjugant.inference.statistics.moments import Moments
@@ -101,6 +102,21 @@ class LinearRegressionPosterior(DesignPosterior):
         cells = [(name, column[row]) for name, column in columns.items()]
         shown = (f"{k} = {x!r}" if isinstance(x, str) else f"{k} = {x}" for k, x in cells[:8])
         return f"row {row} ({', '.join(shown)})"
+
+    def _why_undetermined(self, weights: Array) -> str:
+        """A level with no rows is named, since the baseline has no column that could name it."""
+        means = dict(zip(self.columns, self.moments.mean[:-1], strict=True))
+        factors = self.stats.encoding.levels_by_factor() if self.stats.encoding else {}
+        for name, levels in factors.items():
+            shares = np.array([means.get(f"{name}[T.{level}]", np.nan) for level in levels])
+            if np.count_nonzero(baseline := np.isnan(shares)) == 1:
+                shares[baseline] = 1 - np.nansum(shares)
+            if empty := [levels[i] for i in np.flatnonzero(abs(shares) < 1e-12)]:
+                return (
+                    f"no row has {name} = {listing(empty)}. Remove that from its levels, as "
+                    "pandas' .cat.remove_unused_categories() does"
+                )
+        return super()._why_undetermined(weights)
 
     def statistics_of(self, /, *data: Data, **options: Data) -> RegressionStatistics:
         """Rows that join the fit would move a learnt centre or knot, which ``merge`` then sees."""

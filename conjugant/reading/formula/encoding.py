@@ -93,6 +93,11 @@ class Encoding:
             return self.state.get(text, {})
         return self.state.get(re.sub("`([^`]*)`", identifier, text), {})
 
+    def levels_by_factor(self) -> dict[str, Levels]:
+        """The levels of each column of labels, and of each call of ``C``."""
+        calls = {text: state["levels"] for text, state in self.state.items() if "levels" in state}
+        return self.levels | calls
+
     def only_levels(self) -> "Encoding":
         """Without the centres, scales and knots, which another frame then sets for itself."""
         state = {name: learnt for name, learnt in self.state.items() if "levels" in learnt}

@@ -76,3 +76,12 @@ def test_a_gap_in_a_row_to_predict_gets_a_remedy_that_predict_has():
     ):
         with pytest.raises(cj.DataError, match=r"3.* is nan: .* leave the row out\.$"):
             fitted.predict(new[["x"]])
+
+
+@pytest.mark.parametrize("empty", "ad")
+@pytest.mark.parametrize("factor", ["g", "C(g)", "C(g, Treatment('d'))"])
+@pytest.mark.parametrize("prior", [None, cj.GPrior()])
+def test_the_refusal_to_summarise_names_the_level_with_no_rows(empty, factor, prior):
+    rows, model = FRAME[FRAME.g != empty], cj.LinearRegression(f"y ~ x + {factor}", prior=prior)
+    with pytest.raises(cj.ImproperPosteriorError, match=f"no row has .*g.* = '{empty}'"):
+        cj.exact(model, rows).summary()
