@@ -69,6 +69,12 @@ def _require_comparable(a: _Entrant, b: _Entrant) -> None:
             "both to the same rows and response; for the order of an autoregression, use "
             "cj.select_order."
         )
+    if a.signature.may_be_reordered(b.signature):
+        raise DataError(
+            f"{both} have the responses {a.signature.response!r} and {b.signature.response!r}, "
+            "and no input in common. Those could be the same data or, as two rankings are, the "
+            "same values in another order. If they are the same, give them one name."
+        )
     if a.signature.is_discrete != b.signature.is_discrete:
         raise DataError(
             f"One of {both} gives the data a probability and the other a density, which depends "

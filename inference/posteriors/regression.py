@@ -130,13 +130,15 @@ class LinearRegressionPosterior(DesignPosterior):
         return self.stats.blank().merge(self.statistics(self.model, self.read(*data, **options)))
 
     def signature(self) -> Signature:
-        if self.model.formula is None:
+        formula = self.model.formula
+        response = self.names.outcome if formula is None else formula.partition("~")[0]
+        if response is None or not self.stats.names:
             return self.stats.signature()
         root = self.moments.root
         size = np.hypot.reduce(root, initial=0)
         unit = root / np.where(size > 0, size, 1)
         correlations = dict(zip(self.columns, np.abs(unit[:, -1] @ unit[:, :-1]), strict=True))
-        response = self.model.formula.partition("~")[0].strip()
+        response = "".join(str(response).replace("`", "").split())
         return replace(self.stats.signature(), response=response, correlations=correlations)
 
 

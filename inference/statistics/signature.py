@@ -123,6 +123,12 @@ class Signature:
         pairs = [(self.variables[name], other.variables[name]) for name in names]
         return all(a.matches(b) for a, b in [*pairs, (self.total(names), other.total(names))])
 
+    def may_be_reordered(self, other: "Signature") -> bool:
+        """Whether two responses have different names, and no column by which to match them."""
+        named = self.response is not None and other.response is not None
+        shared = self.correlations.keys() & other.correlations.keys()
+        return named and self.response != other.response and not shared
+
 
 def _same(a: Array | Levels, b: Array | Levels) -> bool:
     if isinstance(a, tuple) or isinstance(b, tuple):

@@ -89,3 +89,17 @@ def test_a_probability_is_not_compared_with_a_density():
     normal = cj.exact(cj.NormalMean(1, prior_sd=1), [1, 0, 1])
     with pytest.raises(cj.DataError, match="density"):
         cj.compare({"coin": cj.exact(cj.Coin(), [1, 0, 1]), "normal": normal})
+
+
+def test_two_rankings_are_told_apart_without_a_formula_or_a_shared_input():
+    birds = cj.datasets.penguins().dropna()
+    ranks = birds[["mass", "bill_depth", "bill_length", "flipper"]].rank(method="first")
+    model = cj.LinearRegression(prior=cj.GPrior(100))
+    mass = cj.exact(model, ranks[["flipper"]], ranks["mass"])
+    with pytest.raises(cj.DataError, match="different data"):
+        cj.compare({"a": mass, "b": cj.exact(model, ranks[["flipper"]], ranks["bill_depth"])})
+    with pytest.raises(cj.DataError, match="give them one name"):
+        cj.compare({"a": mass, "b": fit("bill_depth ~ bill_length", ranks, model.prior)})
+    renamed = cj.exact(model, ranks[["flipper"]], ranks["mass"].rename("weight"))
+    assert list(cj.compare({"a": mass, "b": renamed})["probability"]) == [0.5, 0.5]
+    assert len(cj.compare({"a": mass, "b": fit("`mass` ~ bill_length", ranks, model.prior)})) == 2
