@@ -138,10 +138,6 @@ class Effect(Family):
         mean = nodes.location @ rows.T + rows @ self._origin
         return self._over_g.mix(with_noise(nodes.noise, mean, np.sqrt(variance + noise)))
 
-    def difference(self) -> Distribution:
-        """The distribution of c · μ."""
-        return self.combinations(self._contrast)
-
     @property
     def each_mean(self) -> Array:
         """The rows that pick the entries of ``mu``."""

@@ -1,5 +1,6 @@
 """The posterior of a t-test, and its Bayes factor against no effect."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -97,12 +98,24 @@ class TTestPosterior(Posterior[Effect]):
         each = replace(each, joint=partial(_new_values, self.family))
         return self._predicted(each, "y", self.groups)
 
-    def difference(self) -> Distribution:
-        """In the data's own units, the second group's mean less the first's, or the one mean."""
-        if self.groups is None:
-            return self.family.difference()._named("mu")
-        first, second = self.groups
-        return self.family.difference()._named(f"mu[{second}] − mu[{first}]", kind="difference")
+    def difference(self, group: Hashable = None, baseline: Hashable = None) -> Distribution:
+        """In the data's own units, the mean of ``group`` less that of ``baseline``.
+
+        By default that is the second group's less the first's, or with no groups the one mean.
+        """
+        first, second = self.groups or (None, None)
+        if group is None and baseline is None:
+            if self.groups is None:
+                return self.marginal("mu")
+            group, baseline = second, first
+        if (group, baseline) not in ((second, first), (first, second)):
+            raise DataError(
+                f"group and baseline are {group!r} and {baseline!r}: they must be the two groups "
+                f"of by=, which are {self.groups}, or both be left out."
+            )
+        contrast = np.array([-1.0, 1.0] if group == second else [1.0, -1.0])
+        name = f"mu[{group}] − mu[{baseline}]"
+        return self.family.combinations(contrast)._named(name, kind="difference")
 
     def log_bayes_factor(self) -> float:
         """The log of :meth:`bayes_factor`, which does not overflow."""

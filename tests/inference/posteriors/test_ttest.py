@@ -102,3 +102,13 @@ def test_one_sample_agrees_with_nuts_and_a_wrong_effect_does_not():
     assert report.verdict == "agree", report
     wrong = report.draws | {"effect": report.draws["effect"] * 1.1}
     assert cj.agreement(report.posterior, wrong).verdict == "disagree"
+
+
+def test_a_difference_takes_its_groups_as_that_of_any_model_does():
+    post = cj.exact(cj.TTest(), SCORES, by=ARMS)
+    low, high = post.difference().interval()
+    np.testing.assert_allclose(post.difference("b", "a").interval(), [low, high])
+    np.testing.assert_allclose(post.difference("a", "b").interval(), [-high, -low])
+    for wrong in ("a", "a"), ("a", "c"), ("a",):
+        with pytest.raises(cj.DataError, match="the two groups"):
+            post.difference(*wrong)
