@@ -4,8 +4,9 @@
 """
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -68,6 +69,19 @@ class DiePosterior(GroupedPosterior[Dirichlet]):
     @property
     def axes(self) -> Axes:
         return {"theta": self._group_axis | {"face": self.faces}}
+
+    def with_prior(self, prior: object) -> Self:
+        """The posterior under another ``cj.Die(alpha)``. It may name the faces, in any order."""
+        if not isinstance(prior, Die) or prior.faces == self.model.faces:
+            return super().with_prior(prior)
+        faces = prior.faces or self.faces
+        if set(faces) != set(self.faces):
+            raise DataError(
+                f"prior has the faces {listing(faces)}, but this fit has {listing(self.faces)}: "
+                "give a pseudo-count for each of those, or fit it to the rows."
+            )
+        alpha = dict(zip(faces, np.full(len(faces), prior.alpha), strict=True))
+        return replace(self, model=Die(alpha, self.faces))
 
     def mle(self) -> Sites:
         return {"theta": proportions(self.stats.values)}

@@ -72,3 +72,12 @@ def test_many_groups_of_wide_dice_are_cut_both_ways(rng):
     assert "2 of 30 groups" in coverage
     kept = target.summary().filter(regex=r"\d\]", axis=0)
     pd.testing.assert_frame_equal(kept, post.summary().loc[kept.index])
+
+
+def test_another_prior_may_name_the_faces_that_the_fit_found():
+    post = cj.exact(cj.Die(), list("abb")).with_prior(cj.Die({"b": 5, "a": 2}))
+    np.testing.assert_allclose(post.mean()["theta"], [3 / 10, 7 / 10])
+    np.testing.assert_allclose(post.update(["a"]).mean()["theta"], [4 / 11, 7 / 11])
+    np.testing.assert_allclose(post.with_prior(cj.Die(2)).mean()["theta"], [3 / 7, 4 / 7])
+    with pytest.raises(cj.DataError, match="this fit has 'a', 'b'"):
+        post.with_prior(cj.Die({"a": 1, "c": 1}))
