@@ -202,7 +202,7 @@ def _numeric(kind: str, column: Column, missing: Missing, fractional: bool) -> B
     blank = block.absent()
     holes = absent if is_sparse(values) else absent & ~blank[:, None]
     if missing != "drop":
-        rule = "not be missing, unless all the row's counts are; missing='drop' skips such rows"
+        rule = "not be missing, unless all the row's counts are; a fit takes missing='drop'"
         column.refuse_first(holes, rule)
     values = values if is_sparse(values) else np.where(blank[:, None], 0, values)
     return replace(block, values=values, complete=not holes.any(), present=~blank)
