@@ -11,5 +11,7 @@ Examples
 
 import lazy_loader
 
+from conjugant.core import forks as _forks  # noqa: F401, it must see every fork from now on
+
 __version__ = "0.1.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

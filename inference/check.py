@@ -1,8 +1,9 @@
 """The three public calls: sample, compare, and both."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -63,11 +64,16 @@ class _Run:
         require_room(cells, "The draws", "Ask for fewer")
         return sizes
 
-    def sample(self, rng: np.random.Generator, sizes: tuple[int, int, int]) -> tuple[Sites, Sites]:
+    def sample(
+        self,
+        rng: np.random.Generator,
+        sizes: tuple[int, int, int],
+        meanwhile: Callable[[], object] = lambda: None,
+    ) -> tuple[Sites, Sites]:
         from conjugant.inference.checking.sampler import sample
 
         program, target, _ = self.surrogate
-        return sample(program, target.family, rng, *sizes)
+        return sample(program, target.family, rng, *sizes, meanwhile)
 
     def tree(self, draws: Sites, stats: Sites, rng: np.random.Generator | None = None) -> Any:
         _, target, coverage = self.surrogate
@@ -168,10 +174,9 @@ def check(
     from conjugant.inference.checking.bayes_rule import bayes_rule
 
     posterior, (_, target, coverage) = run.posterior, run.surrogate
-    with ThreadPoolExecutor(1) as pool:  # the two compile side by side
-        pending = pool.submit(bayes_rule, *run.identity(), rng.spawn(1)[0])
-        values, stats = run.sample(rng, sizes)
-    rule = pending.result()
+    test = cache(partial(bayes_rule, *run.identity(), rng.spawn(1)[0]))
+    values, stats = run.sample(rng, sizes, meanwhile=test)  # the two compile side by side
+    rule = test()
     judgement = judge(target, values, int(stats["diverging"].sum()), rate)
     if not rule.holds:
         reason = (

@@ -9,6 +9,10 @@ class FileError(DataError, OSError):
     """A file cannot be written where it was asked for."""
 
 
+class ForkError(DataError, RuntimeError):
+    """JAX cannot run in this process, since it was forked from one that had used JAX."""
+
+
 class ImproperPosteriorError(ValueError):
     """The quantity asked for does not exist under this prior and these data."""
 

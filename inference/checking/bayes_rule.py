@@ -12,8 +12,10 @@ from jax.scipy.special import gammaln
 from numpyro.infer.util import compute_log_probs
 from numpyro.primitives import Message
 
+from conjugant.core.forks import require_working_jax
 from conjugant.core.types import Array, Sites
-from conjugant.inference.checking.compiled import Closure, compile_once, tracing
+from conjugant.inference.checking.compiled import QUICKLY, Closure, compile_once, tracing
+from conjugant.inference.checking.padding import pad, spare_groups, widen
 from conjugant.inference.conjugate.family import Family
 from conjugant.inference.distributions.univariate import EPSILON
 from conjugant.models.base import ROW, Program
@@ -21,7 +23,6 @@ from conjugant.models.base import ROW, Program
 #: The number of parameter values that one compiled call evaluates.
 POINTS = 8
 WINDOW_CELLS = 2**19
-QUICK_COMPILATION: dict = {"xla_backend_optimization_level": 0}
 #: A term that cancels within one density is rounded a few times. It counts for this much of a
 #: term of the log joint, whose errors add up over a long sum.
 CANCELLING = 0.01
@@ -84,14 +85,18 @@ def windows(program: Program) -> list[tuple[int, int]]:
     return [(start, size) for start in range(0, max(len(program), 1), size)]
 
 
-def log_joint(program: Program, points: Sites) -> tuple[Array, Array]:
+def log_joint(program: Program, points: Sites, spare: int = 0) -> tuple[Array, Array]:
     """The program's log joint at each of ``POINTS`` points, and the size of its terms."""
     if isinstance(program, Closure):
         return _closure_log_joint(program, points)
     joint, size = np.zeros((2, POINTS))
+    program, points = widen(program, spare), pad(points, spare)
     for window in windows(program):
-        prior, rows, magnitude = _terms(program.window(*window), points)
+        prior, rows, magnitude = _terms(part := program.window(*window), points)
         joint, size = joint + rows.sum(axis=1), size + magnitude
+    if spare:  # their share of the prior, from a point at which every group is like them
+        alike = {site: np.broadcast_to(x[:, -1:], x.shape) for site, x in points.items()}
+        prior = prior - _terms(part, alike)[0] * spare / program.settings["n_groups"]
     return joint + prior, size
 
 
@@ -102,6 +107,7 @@ def _closure_log_joint(program: Closure, points: Sites) -> tuple[Array, Array]:
         logs, trace = compute_log_probs(program.function, (), {}, point, sum_log_prob=False)
         return jnp.array([log.sum() for log in logs.values()]).sum(), _size(logs, trace)
 
+    require_working_jax()
     with jax.enable_x64(True):
         with tracing:
             closed = jax.make_jaxpr(at)({site: x[0] for site, x in points.items()})
@@ -109,7 +115,7 @@ def _closure_log_joint(program: Closure, points: Sites) -> tuple[Array, Array]:
         data = [jax.device_put(constant) for constant in closed.consts]
         inputs = [jax.tree.leaves(_take(points, i)) for i in range(POINTS)]
         lowered = jax.jit(partial(jax.core.eval_jaxpr, closed.jaxpr)).lower(data, *inputs[0])
-        compiled = lowered.compile(QUICK_COMPILATION)
+        compiled = lowered.compile(QUICKLY)
         joint, size = np.array([compiled(data, *point) for point in inputs]).T
     single = any(v.aval.dtype == np.float32 for e in closed.jaxpr.eqns for v in e.outvars)
     return joint, (size + CANCELLING * program.magnitude) * (1e6 if single else 1)
@@ -171,7 +177,7 @@ def bayes_rule(
     for site, values in _interior(family, POINTS - 2, rng).items():
         nudge = 1 + 2 * EPSILON * np.sign(np.sin(values[:2] / np.spacing(values[:2])))
         points[site] = np.concatenate([values, values[:2] * nudge])
-    joint, size = log_joint(program, points)
+    joint, size = log_joint(program, points, spare_groups(program, family))
     posterior = family.log_prob(points)
     gap = joint - posterior
     noise = np.abs(np.append(joint[:2] - joint[-2:], posterior[:2] - posterior[-2:])).max()

@@ -62,6 +62,10 @@ class Chains:
     def _many(self) -> bool:
         return self.shape[0] >= MANY_CHAINS
 
+    @property
+    def _resampled(self) -> bool:
+        return self.copies.scattered > 1.1
+
     @cached_property
     def _mixing(self) -> Mixing:
         """The worse of the scores' and of their distances' from the mean, each with its weight."""
@@ -107,7 +111,7 @@ class Chains:
     def degeneracy(self) -> str:
         """A sentence about weights that could make right draws look grossly wrong, or nothing."""
         if np.ptp(self.weights) == 0:
-            return self._unreached() if self.copies.scattered > 1.1 else ""
+            return self._unreached() if self._resampled else ""
         size = effective_size(self.weights)
         return (
             _uneven(size) if size < LEAST_FITTED else _heavy_tail(self.weights) or self._unreached()
@@ -157,7 +161,7 @@ class Chains:
                 )
             name = self.name(int(np.argmax(time)))
             return f"{name} has {self.effective:.0f} effective draws, {need}: run longer chains."
-        return _heavy_tail(self._masses)
+        return _heavy_tail(self._masses) if self._resampled else ""
 
     def _stuck(self) -> Array:
         """For each parameter, whether a chain never moves, though it had time to."""

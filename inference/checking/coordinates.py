@@ -15,7 +15,8 @@ from numpyro.infer.util import unconstrain_fn
 from scipy import special
 
 from conjugant.core.types import Array, Sites, Tensor
-from conjugant.inference.checking.compiled import compile_once
+from conjugant.inference.checking.compiled import QUICKLY, compile_once
+from conjugant.inference.checking.padding import pad
 from conjugant.inference.conjugate.family import Family
 from conjugant.inference.conjugate.mixture import Integrated
 from conjugant.inference.distributions.links import Link
@@ -101,7 +102,7 @@ class Funnel(NamedTuple):
         return jnp.concatenate([hyper, rest])[self.order], log_widths.sum() + log_scale.sum()
 
 
-@compile_once()
+@compile_once(QUICKLY)
 def _unconstrain(model: Callable[[], None], draws: Sites) -> Sites:
     """The sampled sites on the real line. A deterministic site is no coordinate."""
 
@@ -114,14 +115,32 @@ def _unconstrain(model: Callable[[], None], draws: Sites) -> Sites:
 
 
 def straighten(
-    program: Program, family: Family, rng: np.random.Generator
+    program: Program, family: Family, rng: np.random.Generator, spare: int = 0
 ) -> tuple[Whitening | Funnel, Sites]:
-    """The map, and a point that shows the shape of each unconstrained site."""
-    n = max(1000, 8 * sum(int(np.prod(m.shape)) for m in family.marginals().values()))
+    """The map, and a point that shows the shape of each unconstrained site.
+
+    The program has ``spare`` groups besides the family's. The map holds them still.
+    """
+    size = sum(int(np.prod(m.shape)) for m in family.marginals().values())
+    n = max(1000, 8 * 2 ** (size - 1).bit_length())
     if isinstance(family, Integrated):
         return _funnel(program, family, n, rng)
-    free = _unconstrain(program, family.sample(n, rng))
-    return _whitening(free, family.variances()), {site: x[0] for site, x in free.items()}
+    free = _unconstrain(program, pad(family.sample(n, rng), spare))
+    template = {site: x[0] for site, x in free.items()}
+    if not spare:
+        return _whitening(free, family.variances()), template
+    real = {site: x[:, :-spare] for site, x in free.items()}
+    at = np.concatenate([own[: real[site][0].size] for site, own in _positions(free).items()])
+    return _among(_whitening(real, family.variances()), at, _columns(free)[0]), template
+
+
+def _among(whitening: Whitening, at: Array, u: Array) -> Whitening:
+    """The map that moves the entries ``at`` of u, and leaves the others as they are."""
+    mean, scaled = np.zeros((2, len(u)))
+    root, centre, variance = np.zeros((len(u), len(u))), u.copy(), np.zeros(len(u), dtype=int)
+    mean[at], root[at, : len(at)], centre[at] = whitening.mean, whitening.root, whitening.centre
+    scaled[at], variance[at] = whitening.scaled, at[whitening.variance]
+    return Whitening(mean, root, centre, scaled, variance)
 
 
 def _columns(free: Sites) -> Array:

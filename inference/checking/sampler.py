@@ -1,19 +1,19 @@
-"""NumPyro's NUTS, compiled once for a program and shape, in whitened coordinates."""
+"""Chains of NUTS in whitened coordinates, in threads that stop soon after Ctrl-C."""
 
+import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 
 import jax
 import numpy as np
-import numpyro  # noqa: F401, before its submodules: see conjugant/core/lazy.py
-from jax.flatten_util import ravel_pytree
-from numpyro.infer.hmc import HMCState, hmc
-from numpyro.infer.util import constrain_fn, potential_energy
 
 from conjugant.core.threads import cores
 from conjugant.core.types import Array, Sites
-from conjugant.inference.checking.compiled import compile_once
-from conjugant.inference.checking.coordinates import Funnel, Whitening, straighten
+from conjugant.inference.checking.coordinates import straighten
+from conjugant.inference.checking.padding import spare_groups, widen
+from conjugant.inference.checking.transitions import STATISTICS, Problem, State, advance
 from conjugant.inference.conjugate.family import Family
 from conjugant.models.base import Program
 
@@ -22,79 +22,91 @@ TARGET_ACCEPT = 0.85, 0.99
 #: With fewer coordinates than this, trajectories turn back early and the draws are correlated,
 #: so independent standard normals are added to the state, and then discarded.
 LEAST_DIMENSION = 8
-
-
-@compile_once("warmup", "draws")
-def _chain(
-    model: Callable[[], None],
-    whitening: Whitening | Funnel,
-    template: Sites,
-    start: Array,
-    key: Array,
-    target_accept: float,
-    *,
-    warmup: int,
-    draws: int,
-) -> tuple[Sites, Sites]:
-    unravel = ravel_pytree(template)[1]
-
-    def added(z: jax.Array) -> jax.Array:
-        """What the whitening and the padding add to the program's own potential energy."""
-        u, log_jacobian = whitening.forward(z)
-        padding = z[len(u) :]
-        return padding @ padding / 2 - log_jacobian
-
-    def potential(z: jax.Array) -> jax.Array:
-        return potential_energy(model, (), {}, unravel(whitening.forward(z)[0])) + added(z)
-
-    initialise, transition = hmc(potential, algo="NUTS")
-    state = initialise(
-        start,
-        warmup,
-        step_size=0.5,
-        adapt_mass_matrix=False,
-        target_accept_prob=target_accept,
-        rng_key=key,
-    )
-
-    def step(state: HMCState, _: None) -> tuple[HMCState, tuple[Array, Sites]]:
-        state = transition(state)
-        return state, (
-            state.z,
-            {
-                "diverging": state.diverging,
-                "energy": state.energy,
-                "lp": added(state.z) - state.potential_energy,
-                "acceptance_rate": state.accept_prob,
-                "n_steps": state.num_steps,
-                "step_size": state.adapt_state.step_size,
-            },
-        )
-
-    z, stats = jax.tree.map(
-        lambda x: x[warmup:], jax.lax.scan(step, state, length=warmup + draws)[1]
-    )
-    free = jax.vmap(lambda z: unravel(whitening.forward(z)[0]))(z)
-    values = jax.vmap(lambda u: constrain_fn(model, (), {}, u, return_deterministic=True))(free)
-    return values, stats
+#: One compiled call makes at most this many transitions, and should take about this many seconds.
+STRETCH, STRETCH_SECONDS = 512, 0.25
+#: The logits between which a probability, and its distance from 1, both keep some digits.
+LOGIT_LIMITS = -300.0, 30.0
 
 
 def sample(
-    program: Program, family: Family, rng: np.random.Generator, chains: int, warmup: int, draws: int
+    program: Program,
+    family: Family,
+    rng: np.random.Generator,
+    chains: int,
+    warmup: int,
+    draws: int,
+    meanwhile: Callable[[], object],
 ) -> tuple[Sites, Sites]:
-    """Draws and sampler statistics, (chain, draw, ...), from starts twice as wide as ``family``."""
-    whitening, template = straighten(program, family, rng)
-    starts = 2 * rng.standard_normal((chains, max(whitening.size, LEAST_DIMENSION)))
-    keys = rng.integers(2**32, size=(chains, 2), dtype=np.uint32)
+    """Draws and sampler statistics, (chain, draw, ...), from starts twice as wide as ``family``.
+
+    The calling thread runs ``meanwhile``, and then only waits, so it can always be interrupted.
+    """
+    stop, pool = threading.Event(), ThreadPoolExecutor(1)
+    try:
+        pending = pool.submit(_sample, program, family, rng, chains, warmup, draws, stop)
+        meanwhile()
+        # Once Polars has installed its handler, Ctrl-C no longer ends a wait that has no timeout.
+        while not wait([pending], timeout=0.1).done:
+            pass
+        return pending.result()
+    finally:
+        stop.set()
+        pool.shutdown(wait=False)
+
+
+def _sample(
+    program: Program,
+    family: Family,
+    rng: np.random.Generator,
+    chains: int,
+    warmup: int,
+    draws: int,
+    stop: threading.Event,
+) -> tuple[Sites, Sites]:
+    if spare := spare_groups(program, family):
+        groups = program.settings["n_groups"]
+        program = widen(program, spare).window(0, -(-len(program) * (groups + spare) // groups))
+    whitening, template = straighten(program, family, rng, spare)
+    used = sum(x[: len(x) - spare].size if spare else x.size for x in template.values())
+    unused = (np.arange(max(whitening.size, LEAST_DIMENSION)) >= used).astype(float)
     for target in TARGET_ACCEPT:
-
-        def run(chain: int, target: float = target) -> tuple[Sites, Sites]:
-            start = starts[chain], keys[chain]
-            return _chain(program, whitening, template, *start, target, warmup=warmup, draws=draws)
-
+        problem = Problem(whitening, template, _limits(family, template), unused, warmup, target)
+        run = partial(_chain, program, problem, draws, stop)
         with ThreadPoolExecutor(min(chains, cores())) as pool:
-            values, stats = jax.tree.map(lambda *x: np.stack(x), *pool.map(run, range(chains)))
+            values, table = jax.tree.map(lambda *x: np.stack(x), *pool.map(run, rng.spawn(chains)))
+        stats = dict(zip(STATISTICS, np.moveaxis(table, -1, 0), strict=True))
         if not stats["diverging"].any():
             break
+    stats |= {"diverging": stats["diverging"] > 0, "n_steps": stats["n_steps"].astype(int)}
     stats["tree_depth"] = np.log2(np.maximum(stats["n_steps"], 1)).astype(int) + 1
-    return {site: values[site] for site in family.marginals()}, stats
+    real = np.s_[:, :, :-spare] if spare else ...
+    return {site: values[site][real] for site in family.marginals()}, stats
+
+
+def _limits(family: Family, template: Sites) -> Array:
+    """For each unconstrained parameter, the range in which its site keeps some digits."""
+    by_support: dict = {(0, 1): LOGIT_LIMITS, (0, np.inf): (-700.0, np.inf)}
+    supports = {site: marginal.support for site, marginal in family.marginals().items()}
+    each = [by_support.get(supports.get(site, ()), (-np.inf, np.inf)) for site in sorted(template)]
+    return np.repeat(each, [template[site].size for site in sorted(template)], axis=0).T
+
+
+def _chain(
+    program: Program, problem: Problem, draws: int, stop: threading.Event, rng: np.random.Generator
+) -> tuple[Sites, Array]:
+    """One chain's draws and statistics. They do not depend on where the stretches end."""
+    size, (for_momenta, for_keys) = len(problem.unused), rng.spawn(2)
+    state, total = State.at(2 * rng.standard_normal(size)), 1 + problem.warmup + draws
+    parts, length = [], 8
+    while (length := min(length, total - int(state.count))) > 0:
+        if stop.is_set():
+            raise InterruptedError
+        momenta, keys = np.zeros((STRETCH, size)), np.zeros((STRETCH, 2), dtype=np.uint32)
+        momenta[:length] = for_momenta.standard_normal((length, size))
+        keys[:length] = for_keys.integers(2**32, size=(length, 2))
+        began = time.perf_counter()
+        state, *rows = advance(program, problem, state, momenta, keys, length)
+        parts.append(jax.tree.map(lambda x, length=length: x[:length].copy(), tuple(rows)))
+        pace = STRETCH_SECONDS / (time.perf_counter() - began + 1e-9)
+        length = int(np.clip(length * min(pace, 8), 1, STRETCH))
+    return jax.tree.map(lambda *x: np.concatenate(x)[-draws:], *parts)

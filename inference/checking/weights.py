@@ -30,6 +30,7 @@ def tail_shape(weights: Array) -> float:
         return 0.0
     grid = np.arange(1, 41) - 0.5
     theta = 1 / x[-1] + (1 - np.sqrt(len(grid) / grid)) / (3 * x[len(x) // 4])
+    theta = theta[theta != 0]
     k = np.log1p(-np.outer(theta, x)).mean(axis=1)
     best = special.softmax(len(x) * (np.log(-theta / k) - k - 1)) @ theta
     return float(np.log1p(-best * x).mean())

@@ -217,7 +217,7 @@ class Distribution(ABC):
     def scores(self, x: Array) -> Array:
         """Φ⁻¹(F(x)) for draws (n, *shape): standard normal if they have this distribution."""
         low, high = self.support
-        inner = np.clip(x, low + TINY, high * (1 - BRINK * EPSILON / 2))
+        inner = np.clip(x, low + 2 * TINY, high * (1 - BRINK * EPSILON / 2))
         below = self._cdf(inner)
         above = 1 - below if below.max(initial=0) < 1 - 1e-9 else self._sf(inner)
         if np.any(inner != x):  # a draw rounded to the boundary stands for all the mass there

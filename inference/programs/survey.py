@@ -13,6 +13,7 @@ from numpyro.distributions.transforms import Transform
 from numpyro.primitives import Message
 
 from conjugant.core.errors import DataError, NotConjugateError
+from conjugant.core.forks import require_working_jax
 from conjugant.core.types import Tensor
 from conjugant.inference.checking.compiled import tracing
 from conjugant.inference.labelling import Axes
@@ -51,6 +52,7 @@ class Outline(NamedTuple):
 @contextmanager
 def in_float64() -> Iterator[None]:
     """The context in which a user's function runs: double precision, and one thread at a time."""
+    require_working_jax()
     with tracing, jax.enable_x64(True):
         yield
 

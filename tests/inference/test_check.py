@@ -10,7 +10,7 @@ import xarray
 from numpyro.infer import MCMC, NUTS, Predictive
 
 import conjugant as cj
-from conjugant.inference.checking import sampler
+from conjugant.inference.checking import transitions
 from conjugant.inference.conjugate.gaussian import GaussianLinear
 from conjugant.inference.posteriors import regression as inference
 from tests.cases.regression import data
@@ -38,7 +38,7 @@ def test_a_seed_repeats_and_the_global_precision_is_left_alone():
 
 def test_new_data_and_hyperparameters_need_no_new_compilation(rng, monkeypatch):
     cj.check(cj.Coin(), [1, 0])
-    monkeypatch.setattr(sampler, "hmc", None)  # which tracing would call
+    monkeypatch.setattr(transitions, "build_tree", None)  # which tracing would call
     assert cj.check(cj.Coin(3, 0.5), rng.integers(2, size=90)).verdict == "agree"
 
 
