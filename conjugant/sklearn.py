@@ -103,9 +103,9 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         if first:
             prior = Ridge() if self.prior == "ridge" else self.prior
             model = LinearRegression(intercept=self.fit_intercept, prior=prior, sigma=self.sigma)
-            self.posterior_ = exact(model, X, y, weights=weights)
+            self.posterior_ = exact(model, X, y, weights=weights, fractional=True)
         else:
-            self.posterior_ = self.posterior_.update(X, y, weights=weights)
+            self.posterior_ = self.posterior_.update(X, y, weights=weights, fractional=True)
         return self
 
     def _location(self) -> Array:

@@ -32,7 +32,7 @@ def read_contrast(axes: Axes, given: Mapping[Hashable, Data]) -> tuple[str, Arra
     """The site that the names belong to, a coefficient for each of its entries, and a title."""
     if not (named := by_label(given)):
         raise refuse("coefficients", (), given, "map names to numbers, as in {'b': 1, 'a': -1}")
-    parts = [find_one(axes, name) for name in named]
+    parts = [find_one(axes, name, usual=("w", "mu")) for name in named]
     if len(sites := list(dict.fromkeys(part.site for part in parts))) > 1:
         raise DataError(
             f"The names belong to the sites {listing(sites)}, and a contrast is of one site's "

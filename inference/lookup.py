@@ -71,11 +71,11 @@ def find(axes: Axes, name: Hashable) -> list[Part]:
     return found
 
 
-def find_one(axes: Axes, name: Hashable) -> Part:
-    """The one part that ``name`` means."""
+def find_one(axes: Axes, name: Hashable, usual: tuple[str, ...] = ("w",)) -> Part:
+    """The one part that ``name`` means. A label of several sites means that of a ``usual`` one."""
     found = find(axes, name)
     if found[0].site != name:  # a column's name means its weight, not its effects in groups
-        found = [part for part in found if part.site == "w"] or found
+        found = [part for part in found if part.site in usual] or found
     if len(found) > 1:
         calls = [
             f"post.marginal({name!r})" if part.name(axes) == name else f"post[{part.name(axes)!r}]"

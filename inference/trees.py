@@ -58,7 +58,8 @@ def add_groups(
         prior = before.sample(n, rng)
         prior = {site: x.reshape(shape + x.shape[1:]) for site, x in prior.items()}
         tree["prior"] = before.tree(prior)["posterior"]
-    if left_out := _too_large(program, posterior.n, n):
+    summarised = getattr(rows, "summarised", False)
+    if left_out := WITHOUT_ROWS if summarised else _too_large(program, posterior.n, n):
         tree.attrs["left_out"] = left_out
         if rng is None or not program.rows:
             return tree

@@ -24,6 +24,7 @@ from conjugant.models.regression import Design, regression_program, require_weig
 from conjugant.reading.frames import name_of
 from conjugant.reading.time.lags import Points, Regressors
 from conjugant.reading.time.series import Fit, Series, read_series, split_frame
+from conjugant.reading.weighting import Weighting
 
 
 def generate_series(Z: Array, lags: tuple[int, ...], intercept: bool, prior: LinearPrior) -> None:
@@ -104,6 +105,8 @@ class AutoRegression(Model):
         time: Data = None,
         freq: Data = None,
         weights: Data = None,
+        precisions: Data = None,
+        fractional: bool = False,
         missing: Missing = "raise",
         size: int | None = None,
         like: Fit | None = None,
@@ -122,15 +125,19 @@ class AutoRegression(Model):
         freq
             The step between times, as a pandas frequency or a number. By default it is guessed,
             unless the guess would leave many times with no row.
-        weights
-            How many times each value counts as a response. As a lag it is unaffected.
+        weights, fractional
+            How many times each value counts as a response, and whether that may be a fraction. As
+            a lag it is unaffected.
+        precisions
+            The noise of each value has the variance σ² / its precision.
         missing
             With "drop", a value whose ``exog`` or weight is missing serves only as a lag, and one
             with no time is left out.
         size, like
             The number of values to generate, and the statistics of a fit whose columns to match.
         """
-        rows = read_series(series, exog, time, freq, weights, missing, size, like)
+        weighting = Weighting(weights, precisions, fractional)
+        rows = read_series(series, exog, time, freq, weighting, missing, size, like)
         require_weights(self.regressors.width(self.intercept) + self.intercept + rows.exog.shape[1])
         return rows
 
@@ -148,9 +155,13 @@ class AutoRegression(Model):
             require_room(cells, "The table of lags", "Pass the posterior in place of the rows")
         X = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1, dtype=float)
         kept = slice(None) if complete is None else complete
-        return Design(X[kept], y[kept, 0], weights[kept])
+        precisions = points.last_precisions(len(y))
+        design = Design(X[kept], y[kept, 0], weights[kept])
+        return design if precisions is None else design._replace(precisions=precisions[kept])
 
     def program(self, rows: Series) -> Program:
+        if rows.values is None and rows.precisions is not None:
+            raise DataError("A series is generated with equal precisions: leave precisions= out.")
         program = regression_program(self.design(rows), self.intercept, self.prior)
         if rows.values is not None or not (size := len(rows.weights)):
             return program

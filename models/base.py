@@ -155,6 +155,13 @@ def observations(weights: Tensor, plate: str = "column") -> Iterator[None]:
         yield
 
 
+def row_sd(sigma: "ArrayLike", precisions: Tensor | None) -> "ArrayLike":
+    """σ / √precision for each row. A row of padding has the precision 0, and gets σ."""
+    if precisions is None:
+        return sigma
+    return sigma / jnp.sqrt(jnp.where(precisions > 0, precisions, 1.0))
+
+
 @contextmanager
 def groups(count: int | None) -> Iterator[None]:
     """The plate over the groups of ``by=``. Without groups it does nothing."""

@@ -17,10 +17,11 @@ from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, jnp, numpyro
 from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Data, Levels, Missing, Numbers, Tensor
-from conjugant.models.base import Model, Program, observations
+from conjugant.models.base import Model, Program, observations, row_sd
 from conjugant.models.priors import cholesky, flat, in_units
 from conjugant.models.settings import Settings
 from conjugant.reading.columns import line_up, matrix
+from conjugant.reading.weighting import Weighting
 
 if TYPE_CHECKING:
     from conjugant.inference.posteriors.multivariate_normal import MultivariateNormalPosterior  # noqa: F401
@@ -41,6 +42,7 @@ class WishartPrior(NamedTuple):
 def multivariate_normal(
     Y: Tensor | None,
     weights: Tensor,
+    precisions: Tensor | None,
     d: int,
     prior: WishartPrior | None,
     power: float,
@@ -61,6 +63,8 @@ def multivariate_normal(
     else:
         spread = factor / jnp.sqrt(prior.precision)
         mu = numpyro.sample("mu", dist.MultivariateNormal(prior.mean, scale_tril=spread))
+    if precisions is not None:
+        factor = factor * row_sd(1.0, precisions[:, None, None])
     with observations(weights):
         numpyro.sample("Y", dist.MultivariateNormal(mu, scale_tril=factor), obs=Y)
 
@@ -120,12 +124,13 @@ class NormalInverseWishart(Settings):
 
 
 class Vectors(NamedTuple):
-    """Rows Y (rows, width), each with a weight."""
+    """Rows Y (rows, width), each with a weight and perhaps a precision."""
 
     Y: Array | None
     weights: Array
     width: int
     names: Levels | None = None
+    precisions: Array | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -170,6 +175,8 @@ class MultivariateNormal(Model["MultivariateNormalPosterior"]):
         Y: Data = None,
         *,
         weights: Data = None,
+        precisions: Data = None,
+        fractional: bool = False,
         missing: Missing = "raise",
         size: int | None = None,
         like: "NamedMoments | None" = None,
@@ -187,8 +194,10 @@ class MultivariateNormal(Model["MultivariateNormalPosterior"]):
             )
         self._require_width(width, "Y has")
         require_room((size or 0) * width if Y is None else 0, "The generated data", "Lower size=")
-        sheet = line_up({"Y": column}, weights=weights, missing=missing, size=size)
-        return Vectors(sheet.values("Y"), sheet.weights, width, names)
+        weighting = Weighting(weights, precisions, fractional)
+        columns = {"Y": column, "precisions": weighting.precision_column(column, size)}
+        sheet = line_up(columns, weights=weighting.checked_weights(), missing=missing, size=size)
+        return Vectors(sheet.values("Y"), sheet.weights, width, names, sheet.values("precisions"))
 
     def program(self, rows: Vectors) -> Program:
         d = rows.width
@@ -198,7 +207,8 @@ class MultivariateNormal(Model["MultivariateNormalPosterior"]):
             "power": -(d + 1) / 2,
             "known": self.known_factor(d),
         }
-        return Program(multivariate_normal, {"Y": rows.Y, "weights": rows.weights}, settings)
+        arrays = {"Y": rows.Y, "weights": rows.weights, "precisions": rows.precisions}
+        return Program(multivariate_normal, arrays, settings)
 
     def settled(self, d: int) -> WishartPrior | None:
         """The prior in numbers, or None for the reference prior."""

@@ -16,7 +16,7 @@ import numpy as np
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, jnp, numpyro
 from conjugant.core.types import Array, Tensor
-from conjugant.models.base import Program, groups, observations, of_group
+from conjugant.models.base import Program, groups, observations, of_group, row_sd
 from conjugant.models.measurements import MeasurementModel, Measurements
 from conjugant.models.priors import LinearPrior, Prior, flat, linear_prior
 
@@ -28,6 +28,7 @@ def normal(
     y: Tensor | None,
     group: Tensor | None,
     weights: Tensor,
+    precisions: Tensor | None,
     prior: LinearPrior,
     n_groups: int | None,
 ) -> None:
@@ -37,8 +38,9 @@ def normal(
             mu = numpyro.sample("mu", dist.Normal(prior.mean[0], sigma / prior.root[0, 0]))
         else:
             mu = numpyro.sample("mu", flat())
+    sd = row_sd(of_group(sigma, group), precisions)
     with observations(weights):
-        numpyro.sample("y", dist.Normal(of_group(mu, group), of_group(sigma, group)), obs=y)
+        numpyro.sample("y", dist.Normal(of_group(mu, group), sd), obs=y)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from conjugant.core.lazy import dist, numpyro
 from conjugant.core.types import Tensor
-from conjugant.models.base import Program, groups, observations, of_group
+from conjugant.models.base import Program, groups, observations, of_group, row_sd
 from conjugant.models.measurements import MeasurementModel, Measurements
 from conjugant.models.priors import flat
 
@@ -25,6 +25,7 @@ def normal_mean(
     y: Tensor | None,
     group: Tensor | None,
     weights: Tensor,
+    precisions: Tensor | None,
     sigma: float,
     prior_mean: float,
     prior_sd: float | None,
@@ -33,7 +34,7 @@ def normal_mean(
     with groups(n_groups):
         mu = numpyro.sample("mu", flat() if prior_sd is None else dist.Normal(prior_mean, prior_sd))
     with observations(weights):
-        numpyro.sample("y", dist.Normal(of_group(mu, group), sigma), obs=y)
+        numpyro.sample("y", dist.Normal(of_group(mu, group), row_sd(sigma, precisions)), obs=y)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

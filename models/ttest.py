@@ -19,27 +19,36 @@ from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError, ImproperPosteriorError
 from conjugant.core.lazy import dist, jnp, numpyro
 from conjugant.core.types import Array, Data, Levels, Missing, Tensor
-from conjugant.models.base import Model, Program, observations, of_group
+from conjugant.models.base import Model, Program, observations, of_group, row_sd
 from conjugant.models.measurements import Measurements
 from conjugant.models.priors import flat
 from conjugant.reading.columns import line_up, vector
+from conjugant.reading.summaries import Summaries
+from conjugant.reading.weighting import Weighting
 
 if TYPE_CHECKING:
     from conjugant.inference.posteriors.ttest import TTestPosterior  # noqa: F401
 
 
 def t_test(
-    y: Tensor | None, group: Tensor | None, weights: Tensor, null: float, scale: float
+    y: Tensor | None,
+    group: Tensor | None,
+    weights: Tensor,
+    precisions: Tensor | None,
+    null: float,
+    scale: float,
+    unit: float,
 ) -> None:
+    """``unit`` is the sd of a row of average precision, over σ."""
     sigma2 = numpyro.sample("sigma2", flat(positive=True))
     numpyro.factor("sigma2_prior", -jnp.log(sigma2))
     sigma = jnp.sqrt(sigma2)
     mu = jnp.asarray(numpyro.sample("mu", flat(() if group is None else (2,))))
     tested = mu if group is None else mu[1] - mu[0]
-    numpyro.factor("effect_prior", dist.Cauchy(null, scale * sigma).log_prob(tested))
-    numpyro.deterministic("effect", (tested - null) / sigma)
+    numpyro.factor("effect_prior", dist.Cauchy(null, scale * unit * sigma).log_prob(tested))
+    numpyro.deterministic("effect", (tested - null) / (unit * sigma))
     with observations(weights):
-        numpyro.sample("y", dist.Normal(of_group(mu, group), sigma), obs=y)
+        numpyro.sample("y", dist.Normal(of_group(mu, group), row_sd(sigma, precisions)), obs=y)
 
 
 def groups_with_rows(groups: Levels, sizes: Array) -> Array:
@@ -101,20 +110,36 @@ class TTest(Model["TTestPosterior"]):
         paired: Data = None,
         by: Data = None,
         weights: Data = None,
+        precisions: Data = None,
+        fractional: bool = False,
+        mean: Data = None,
+        sd: Data = None,
+        n: Data = None,
         missing: Missing = "raise",
     ) -> Measurements:
-        """Read ``y``, less the ``paired`` value of each row if there is one."""
-        given = {"y": y, "paired": paired}
+        """Read ``y``, less the ``paired`` value of each row if there is one, or its summaries."""
+        if (summaries := Summaries(mean, sd, n)).given:
+            others = {"y": y, "paired": paired, "weights": weights, "precisions": precisions}
+            rows = Measurements.of(summaries.line_up(by, missing, others))
+            if by is None and len(rows.weights) == 2:
+                raise DataError(
+                    "The two summaries may be two groups, or two parts of one sample. Name the "
+                    "groups, as in by=['A', 'B'], or fit one part and update() with the other."
+                )
+            return rows
+        given, weighting = {"y": y, "paired": paired}, Weighting(weights, precisions, fractional)
         columns = {name: None if x is None else vector(x, name) for name, x in given.items()}
-        sheet = line_up(columns, weights=weights, by=by, missing=missing)
-        values, other = sheet.values("y"), sheet.values("paired")
-        if values is not None and other is not None:
-            values = np.subtract(values, other, dtype=float)
-        return Measurements(values, sheet.weights, sheet.values("by"), sheet.levels("by"))
+        columns["precisions"] = weighting.precision_column(columns["y"])
+        sheet = line_up(columns, weights=weighting.checked_weights(), by=by, missing=missing)
+        rows, other = Measurements.of(sheet), sheet.values("paired")
+        if rows.y is None or other is None:
+            return rows
+        return rows._replace(y=np.subtract(rows.y, other, dtype=float))
 
     def program(self, rows: Measurements) -> Program:
-        arrays = rows.arrays
         if rows.group is not None and rows.groups is not None:
             _, second = two_groups(rows.groups, np.bincount(rows.group, rows.weights))
-            arrays["group"] = (rows.group == second).astype(int)
-        return Program(t_test, arrays, {"null": self.null, "scale": self.scale})
+            rows = rows._replace(group=(rows.group == second).astype(int))
+        mean = 1.0 if rows.precisions is None else np.average(rows.precisions, weights=rows.weights)
+        settings = {"null": self.null, "scale": self.scale, "unit": float(mean) ** -0.5}
+        return Program(t_test, rows.arrays, settings)

@@ -14,6 +14,7 @@ from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Data, Levels, Missing
 from conjugant.reading import frames
 from conjugant.reading.arrays import all_finite, floats, is_sparse, is_traced, numbers
+from conjugant.reading.crossing import crossed, several_columns
 from conjugant.reading.labels import encode
 
 #: The rule that a missing value breaks.
@@ -142,7 +143,7 @@ def per_row(column: Column, beside: Column | None, size: int | None) -> Column:
     """``column``, or, if it was one bare number, that number for each row ``beside`` it."""
     if np.ndim(column.source):  # type: ignore[arg-type]
         return column
-    rows = (size or 1) if beside is None else len(beside)
+    rows = (1 if size is None else size) if beside is None else len(beside)
     return Column(column.name, np.broadcast_to(column.values, rows))
 
 
@@ -197,12 +198,26 @@ def labels(
     return Column(name, codes, values, levels=levels, declared=declared, gaps=gaps)
 
 
+def group_labels(by: Data, rows: int | None = None) -> Column:
+    """The labels of ``by=``. Several columns give a tuple for each combination that occurs."""
+    if (several := several_columns(by, rows)) is None:
+        return labels(by, "by")
+    each = [labels(values, f"by[{name!r}]") for name, values in several.items()]
+    _common_length(each, None)
+    codes, levels = crossed([c.values for c in each], [c.levels or () for c in each])
+    return Column("by", codes, by if frames.is_tabular(by) else each[0].source, levels=levels)
+
+
 @dataclass(slots=True)
 class Sheet:
-    """Columns of one length, with no missing value left but the gaps that a model allows."""
+    """Columns of one length, with no missing value left but the gaps that a model allows.
+
+    ``kept`` marks which of the given rows these are, or is None for all.
+    """
 
     columns: dict[str, Column]
     weights: Array
+    kept: Array | None = None
 
     def values(self, key: str) -> Array | None:
         """The values of a column, or None if it was not given."""
@@ -231,7 +246,7 @@ def line_up(
     require_policy(missing)
     given = {key: column for key, column in columns.items() if column is not None}
     if by is not None:
-        given["by"] = labels(by, "by")
+        given["by"] = group_labels(by, next(map(len, given.values()), size))
     if weights is not None:
         given["weights"] = frequencies(weights)
     listed = list(given.values())
@@ -242,7 +257,8 @@ def line_up(
         keep = counted if keep is None else keep & counted
     if keep is not None and not keep.all():
         given, rows = {key: column.take(keep) for key, column in given.items()}, int(keep.sum())
-    return Sheet(given, unit_weights(rows) if weights is None else given.pop("weights").values)
+    weights = unit_weights(rows) if weights is None else given.pop("weights").values
+    return Sheet(given, weights, keep)
 
 
 def require_policy(missing: object) -> None:

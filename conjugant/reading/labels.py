@@ -42,6 +42,11 @@ def sort_levels(levels: Iterable[Hashable], name: str) -> Levels:
         raise DataError(
             f"{name} mixes types of label, such as {listing(kinds)}: convert them to one type."
         ) from None
+    if found and isinstance(found[0], tuple):  # the labels of several columns
+        if len(set(map(len, found))) > 1:
+            raise DataError(f"{name} has other columns on each side: give both the same.")
+        for column in zip(*found, strict=True):
+            sort_levels(set(column), name)
     spellings: dict[str, str] = {}
     for level in found if found and isinstance(found[0], str) else ():
         if (other := spellings.setdefault(_spelling(level), level)) != level:

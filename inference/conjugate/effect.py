@@ -34,12 +34,19 @@ REFERENCE = InverseGamma(0.0, 0.0)
 class Effect(Family):
     """The sites ``effect``, ``sigma2`` and ``mu``, given the ``moments`` of one sample or of two.
 
-    With no moments it is the prior. The effect follows from the other two sites.
+    With no moments it is the prior. The effect follows from the other two sites. It is δ over
+    ``unit``, which is 1 unless the rows have precisions.
     """
 
     null: float
     scale: float
     moments: Moments
+    unit: float = 1.0
+
+    @property
+    def _scale(self) -> float:
+        """That of the Cauchy prior on δ."""
+        return self.scale * self.unit
 
     @property
     def improper(self) -> tuple[str, ...]:
@@ -65,13 +72,20 @@ class Effect(Family):
         """The same where δ = 0. Two groups then share one flat mean, which takes a row."""
         flat_means, n = len(self._sizes) - 1, self._sizes.sum()
         squares = self._squares + self._precision * self._departure**2
-        return update_noise(REFERENCE, n - flat_means, squares)[1] - flat_means * np.log(n) / 2
+        return (
+            update_noise(REFERENCE, self._n - flat_means, squares)[1] - flat_means * np.log(n) / 2
+        )
 
     # The statistics.
 
     @cached_property
     def _sizes(self) -> Array:
-        return np.atleast_1d(self.moments.n)
+        """The summed precision of each group's rows."""
+        return np.atleast_1d(self.moments.mass)
+
+    @cached_property
+    def _n(self) -> float:
+        return np.sum(self.moments.n)
 
     @cached_property
     def _contrast(self) -> Array:
@@ -101,7 +115,7 @@ class Effect(Family):
         factor = np.diag(np.sqrt([*self._sizes, self._squares]))
         factor[p - 1, p] = np.sqrt(self._sizes[-1]) * self._departure
         prior = GaussianLinear(np.zeros(p), np.zeros((0, p)), REFERENCE, "mu")
-        return prior.update(self._sizes.sum(), factor)
+        return prior.update(self._n, factor)
 
     @cached_property
     def _origin(self) -> Array:
@@ -116,12 +130,12 @@ class Effect(Family):
 
     @cached_property
     def _over_g(self) -> Integrated:
-        prior = InverseGamma(0.5, self.scale**2 / 2)
+        prior = InverseGamma(0.5, self._scale**2 / 2)
 
         def log_density(log_g: Array) -> Array:
             return self._given(log_g).log_evidence + (prior.log_prob(np.exp(log_g)) + log_g)[:, 0]
 
-        start = 2 * np.log([[self.scale], [np.hypot(self.scale, self._observed_effect)]])
+        start = 2 * np.log([[self._scale], [np.hypot(self._scale, self._observed_effect)]])
         rule = integrate(log_density, start, what="the size of the effect")
         return Integrated(
             replace(rule, links=(Log(),)), {"g": ()}, lambda x: self._given(x).posterior
@@ -129,10 +143,10 @@ class Effect(Family):
 
     @property
     def _observed_effect(self) -> float:
-        return self._departure / np.sqrt(self._squares / self._sizes.sum())
+        return self._departure / np.sqrt(self._squares / self._n)
 
-    def combinations(self, rows: Array, noise: bool = False) -> Distribution:
-        """The distribution of ``rows`` @ μ, for rows (..., p), and with ``noise`` of new values."""
+    def combinations(self, rows: Array, noise: float = 0.0) -> Distribution:
+        """The distribution of ``rows`` @ μ, for rows (..., p), plus noise of ``noise`` · σ²."""
         nodes = self._given(self._over_g.quadrature.nodes).posterior
         variance = np.sum(np.einsum("...i,kij->k...j", rows, nodes.inverse_root) ** 2, axis=-1)
         mean = nodes.location @ rows.T + rows @ self._origin
@@ -150,7 +164,7 @@ class Effect(Family):
 
         The integrand has one peak, at the root of a quadratic, and a fixed rule serves around it.
         """
-        nu, m = self._sizes.sum() - len(self._sizes) + 1, self._precision
+        nu, m = self._n - len(self._sizes) + 1, self._precision
         D = self._departure / np.sqrt(self._squares)  # in the units that make S equal to 1
         a, b = 1 + m * D**2, m * D * delta
         far = np.abs(b) + np.sqrt(b**2 + 4 * a * nu)
@@ -159,7 +173,7 @@ class Effect(Family):
         v = np.log(peak / np.sqrt(nu)) + width * np.sinh(t)  # log(u / √ν), which is near 0
         misfit = m * (delta - D * np.sqrt(nu) * np.exp(v)) ** 2
         logs = nu * (v - np.expm1(2 * v) / 2) - misfit / 2 + np.log(width * np.cosh(t))
-        return special.logsumexp(logs, axis=1) - np.log1p((delta[:, 0] / self.scale) ** 2)
+        return special.logsumexp(logs, axis=1) - np.log1p((delta[:, 0] / self._scale) ** 2)
 
     # What every family has.
 
@@ -168,14 +182,17 @@ class Effect(Family):
 
     @cached_property
     def _marginals(self) -> dict[str, Distribution]:
-        starts = [[0.0], [self._observed_effect]]
-        effect = integrate(self._log_density_of_effect, starts, what="the effect").marginal(0)
+        def log_density(effect: Array) -> Array:
+            return self._log_density_of_effect(self.unit * effect)
+
+        starts = [[0.0], [self._observed_effect / self.unit]]
+        effect = integrate(log_density, starts, what="the effect").marginal(0)
         sigma2 = self._over_g.marginals()["sigma2"]
         return {"effect": effect, "sigma2": sigma2, "mu": self.combinations(self.each_mean)}
 
     def _to_sites(self, values: Sites) -> Sites:
         """From means (..., p) that are measured from the origin."""
-        effect = values["mu"] @ self._contrast / np.sqrt(values["sigma2"])
+        effect = values["mu"] @ self._contrast / (self.unit * np.sqrt(values["sigma2"]))
         mu = (values["mu"] + self._origin) @ self.each_mean.T
         return {"effect": effect, "sigma2": values["sigma2"], "mu": mu}
 
@@ -188,11 +205,11 @@ class Effect(Family):
         ends = []
         for effect in 0.0, self._observed_effect:  # the density can have a peak near each
             for _ in range(500):
-                log_g = np.log(np.full((1, 1), (self.scale**2 + effect**2) / 2))
+                log_g = np.log(np.full((1, 1), (self._scale**2 + effect**2) / 2))
                 mode = self._to_sites(
                     {k: x[0] for k, x in self._given(log_g).posterior.mode().items()}
                 )
-                effect, before = float(mode["effect"]), effect
+                effect, before = self.unit * float(mode["effect"]), effect
                 if abs(effect - before) <= 1e-12 * abs(effect):
                     break
             ends.append(mode)
@@ -202,7 +219,7 @@ class Effect(Family):
     def log_prob(self, values: Sites) -> Array:
         """The posterior under a flat prior on μ, times the Cauchy. It is a density of μ and σ²."""
         flat, mu = self._flat, self._from_origin(values)
-        cauchy = StudentT(1.0, 0.0, self.scale * np.sqrt(np.abs(values["sigma2"])))
+        cauchy = StudentT(1.0, 0.0, self._scale * np.sqrt(np.abs(values["sigma2"])))
         density = flat.posterior.log_prob(values | {"mu": mu}) + cauchy.log_prob(
             mu @ self._contrast
         )
@@ -239,7 +256,7 @@ class Effect(Family):
 
     @quietly
     def violation(self, draws: Sites) -> str:
-        sigma = np.sqrt(draws["sigma2"])
+        sigma = self.unit * np.sqrt(draws["sigma2"])
         error = np.abs(self._from_origin(draws) @ self._contrast / sigma - draws["effect"])
         rounding = 1e-5 * (1 + np.abs(draws["effect"]) + np.abs(self._origin).max() / sigma)
         return (

@@ -7,7 +7,7 @@ import numpy as np
 
 from conjugant.core.errors import DataError
 from conjugant.core.threads import over_blocks
-from conjugant.core.types import Array, Matrix
+from conjugant.core.types import Array, Matrix, Numbers
 from conjugant.inference.conjugate.gaussian import GaussianLinear, Noise, with_noise
 from conjugant.inference.distributions.continuous import InverseGamma
 from conjugant.inference.distributions.univariate import Distribution, quietly
@@ -57,20 +57,20 @@ class Line:
         over_blocks(work, X.shape[0], len(self._map[2]))
         return mean, h
 
-    def predictive(self, X: Matrix, noise: bool) -> Distribution:
-        """y | x ~ StudentT(2aₙ, mₙ · x, scale² = (bₙ/aₙ)(1 + h)). Without ``noise``, drop the 1."""
+    def predictive(self, X: Matrix, noise: Numbers) -> Distribution:
+        """y | x ~ StudentT(2aₙ, mₙ · x, scale² = (bₙ/aₙ)(noise + h)), for noise = 1/precision."""
         mean, h = self.leverage(X)
         each = with_noise(self.family.noise, mean, np.sqrt(h + noise))
         return replace(each, joint=partial(self._draws, X, mean, noise))
 
     def _draws(
-        self, X: Matrix, mean: Array, noise: bool, n: int, rng: np.random.Generator
+        self, X: Matrix, mean: Array, noise: Numbers, n: int, rng: np.random.Generator
     ) -> Array:
         """Each of the n draws takes one draw of w and σ for all the rows."""
         family = self.family
         sigma = family.sigma(family.sample(n, rng))
         z = rng.standard_normal((n, len(family.location)))
-        draws = rng.standard_normal((n, len(mean))) if noise else np.zeros((n, len(mean)))
+        draws = noise_draws(noise, (n, len(mean)), rng)
 
         def work(span: slice) -> None:
             Z = self._apply(X[span])
@@ -82,14 +82,21 @@ class Line:
         return mean + sigma * draws
 
     @quietly
-    def leave_one_out(self, X: Matrix, y: Array, weights: Array) -> Array:
-        """log p(yᵢ | the other rows) for the fitted rows, or nan where that is improper."""
+    def leave_one_out(self, X: Matrix, y: Array, weights: Array, precisions: Array) -> Array:
+        """log p(√precisionᵢ yᵢ | the other rows) for the fitted rows, or nan if it is improper."""
         mean, h = self.leverage(X)
         e, share, noise = y - mean, np.ones(()), self.family.noise
+        if not is_unit(precisions):
+            e, h = e * np.sqrt(precisions), h * precisions
         if not is_unit(weights):
             e, h, share = e[weights > 0], h[weights > 0], np.minimum(weights[weights > 0], 1)
         rest = 1 - share * h
         return left_out(noise, e, h, np.where(rest > 1e-10, rest, 0), share)
+
+
+def noise_draws(noise: Numbers, size: tuple[int, int], rng: np.random.Generator) -> Array:
+    """Normal draws (n, rows) whose variance is ``noise``."""
+    return np.sqrt(noise) * rng.standard_normal(size) if np.any(noise) else np.zeros(size)
 
 
 def left_out(noise: Noise, e: Array, h: Array, rest: Array, share: Array) -> Array:

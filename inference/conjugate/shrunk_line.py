@@ -9,7 +9,7 @@ from scipy import special
 from conjugant.core.threads import over_blocks
 from conjugant.core.types import Array, Matrix, Numbers
 from conjugant.inference.conjugate.gaussian import with_noise
-from conjugant.inference.conjugate.line import left_out
+from conjugant.inference.conjugate.line import left_out, noise_draws
 from conjugant.inference.conjugate.quadrature import TOLERANCE
 from conjugant.inference.conjugate.shrinkage import Shrunk
 from conjugant.inference.distributions.continuous import InverseGamma
@@ -40,15 +40,15 @@ class ShrunkLine:
         Z[:, 0] = 1
         return Z
 
-    def predictive(self, X: Matrix, noise: bool) -> Distribution:
+    def predictive(self, X: Matrix, noise: Numbers) -> Distribution:
         """Given φ, the Student-t of ``line.py``. It is worked out on demand, from a copy of X."""
         components = _Components(self, X.tocsr(copy=True) if is_sparse(X) else np.array(X), noise)
         log_weights = self.family.quadrature.log_weights
         return MixedPredictive(log_weights, components, joint=components.joint_draws)
 
     @quietly
-    def leave_one_out(self, X: Matrix, y: Array, weights: Array) -> Array:
-        """log p(yᵢ | the other rows) for the fitted rows, or nan where that is improper.
+    def leave_one_out(self, X: Matrix, y: Array, weights: Array, precisions: Array) -> Array:
+        """log p(√precisionᵢ yᵢ | the other rows) for the fitted rows, or nan if it is improper.
 
         1 / p(yᵢ | the others) = ∫ p(φ | y) / p(yᵢ | the others, φ) dφ
         """
@@ -58,7 +58,8 @@ class ShrunkLine:
         for start in range(0, len(kept), height):
             rows = kept[start : start + height]
             share = np.minimum(weights[rows], 1)
-            given = self._left_out(self.coordinates(X[rows]), y[rows], share)
+            root = np.sqrt(precisions[rows])
+            given = self._left_out(self.coordinates(X[rows]) * root[:, None], y[rows] * root, share)
             terms = rule.log_weights[:, None] - share * given
             without, posterior = special.logsumexp(terms, axis=0), special.softmax(terms, axis=0)
             # Without an influential row, the mass of φ may lie beyond the nodes or between them.
@@ -66,15 +67,15 @@ class ShrunkLine:
             for i in np.flatnonzero(~(doubt < TOLERANCE[1])):
                 fewer = np.array(weights, dtype=float)
                 fewer[rows[i]] -= share[i]
-                without[i] = self._refit(X, y, fewer) - self.family.log_evidence()
+                without[i] = self._refit(X, y, fewer, precisions) - self.family.log_evidence()
             # A row of weight below 1 was never wholly in, so the rest of it is added.
             whole = rule.log_weights[:, None] + np.where(share < 1, (1 - share) * given, 0)
             logs[start : start + height] = special.logsumexp(whole, axis=0) - without
         return logs
 
-    def _refit(self, X: Matrix, y: Array, weights: Array) -> float:
+    def _refit(self, X: Matrix, y: Array, weights: Array, precisions: Array) -> float:
         """The log evidence of other rows under the same prior, or nan if there is none."""
-        moments = scan([X, y[:, None]], weights)
+        moments = scan([X, y[:, None]], weights, precisions)
         problem = self.family.problem.on(float(moments.n), moments.factor(self.centre is not None))
         if problem.spectrum.rows <= 0 or problem.is_point_mass:
             return np.nan
@@ -106,7 +107,7 @@ class _Components(OnDemand):
 
     line: ShrunkLine
     X: Matrix
-    noise: bool
+    noise: Numbers
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -117,7 +118,8 @@ class _Components(OnDemand):
         given, Z = self.line.family.at_nodes, self.line.coordinates(self.X[rows.ravel()])
         at = np.arange(nodes.size).reshape(nodes.shape), np.arange(rows.size).reshape(rows.shape)
         mean, h = given.mean[nodes.ravel()] @ Z.T, given.variance[nodes.ravel()] @ (Z**2).T
-        mean, spread, noise = mean[at], np.sqrt(h[at] + self.noise), given.noise
+        own = np.broadcast_to(self.noise, self.shape[1])[rows]
+        mean, spread, noise = mean[at], np.sqrt(h[at] + own), given.noise
         if isinstance(noise, InverseGamma):
             noise = InverseGamma(noise.a, np.broadcast_to(np.asarray(noise.b)[nodes], mean.shape))
         return with_noise(noise, mean, spread)
@@ -128,7 +130,7 @@ class _Components(OnDemand):
         given = family.given(family.quadrature.sample(n, rng))
         sigma = given.sigma({site: x[0] for site, x in given.sample(1, rng).items()})
         v = given.mean + sigma * np.sqrt(given.variance) * rng.standard_normal(given.mean.shape)
-        draws = sigma * rng.standard_normal((n, rows)) if self.noise else np.zeros((n, rows))
+        draws = sigma * noise_draws(self.noise, (n, rows), rng)
 
         def work(span: slice) -> None:
             draws[:, span] += v @ self.line.coordinates(self.X[span]).T
@@ -158,10 +160,11 @@ class MixedPredictive(Mixture):
         offsets = np.sqrt(weights)[:, None] * (given.mean - centre)
         cov = offsets.T @ offsets + np.diag(noise @ given.variance)
         both = np.empty((2, X.shape[0]))
+        own = np.broadcast_to(self.components.noise, X.shape[0])
 
         def work(span: slice) -> None:
             Z = line.coordinates(X[span])
-            variance = np.einsum("ij,ij->i", Z @ cov, Z) + self.components.noise * noise.sum()
+            variance = np.einsum("ij,ij->i", Z @ cov, Z) + own[span] * noise.sum()
             both[0, span], both[1, span] = Z @ centre, np.sqrt(variance)
 
         over_blocks(work, X.shape[0], len(centre))

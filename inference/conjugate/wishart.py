@@ -98,13 +98,16 @@ class GaussianWishart(Family):
         """The reference prior is the limit κ = 0, ν = 0, Ψ = 0."""
         return () if self.precision else (self.site, self.covariance_site)
 
-    def update(self, n: float, data: Array) -> Update[Self]:
-        """The posterior after n rows [1 Y], of which ``data`` is a triangular factor."""
+    def update(self, n: float, data: Array, mass: float | None = None) -> Update[Self]:
+        """The posterior after n rows [1 Y], of which ``data`` is a triangular factor.
+
+        Where the rows have precisions, ``mass`` is their sum.
+        """
         U = np.full((1 if self.precision else 0, 1), np.sqrt(self.precision))
         mu = update_weights(self.location[None], U, n, data)
         df, root, log_evidence = update_covariance(self.df, self.root, float(mu.rows), mu.residual)
         posterior = replace(
-            self, location=mu.mean[0], precision=self.precision + n, df=df, root=root
+            self, location=mu.mean[0], precision=self.precision + (mass or n), df=df, root=root
         )
         return Update(posterior, lambda: len(root) * log_shrinkage(U, mu.root) + log_evidence())
 

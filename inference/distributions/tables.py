@@ -18,11 +18,26 @@ MOST_SHOWN = 10
 
 def index_over(dimensions: Dimensions) -> "pd.Index":
     """A label for each entry, in flattened order, with a level for each axis."""
-    levels = [
-        labels if isinstance(labels, pd.Index) else pd.Index(labels, name=name, tupleize_cols=False)
-        for name, labels in dimensions
-    ]
-    return levels[0] if len(levels) == 1 else pd.MultiIndex.from_product(levels)
+    levels = [_index_of(name, labels) for name, labels in dimensions]
+    if len(levels) == 1:
+        return levels[0]
+    every = np.indices([len(level) for level in levels]).reshape(len(levels), -1)
+    return pd.MultiIndex.from_arrays(
+        [
+            own.get_level_values(k)[at]
+            for own, at in zip(levels, every, strict=True)
+            for k in range(own.nlevels)
+        ]
+    )
+
+
+def _index_of(name: Hashable, labels: Sequence[Hashable]) -> "pd.Index":
+    """Labels that are tuples, as several columns of ``by=`` give, get a level for each column."""
+    if isinstance(labels, pd.Index):
+        return labels
+    if len(labels) and all(isinstance(x, tuple) and len(x) == len(labels[0]) > 1 for x in labels):  # type: ignore[arg-type]
+        return pd.MultiIndex.from_tuples(labels)
+    return pd.Index(labels, name=name, tupleize_cols=False)
 
 
 def with_labels(

@@ -10,7 +10,7 @@ import numpy as np
 from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError, ImproperPosteriorError
 from conjugant.core.lazy import pd
-from conjugant.core.types import Array, Data, Matrix, Sites
+from conjugant.core.types import Array, Data, Matrix, Numbers, Sites
 from conjugant.inference.conjugate.diagonal import Spectrum
 from conjugant.inference.conjugate.family import Update
 from conjugant.inference.conjugate.gaussian import GaussianLinear
@@ -22,12 +22,14 @@ from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.labelling import Axes
 from conjugant.inference.posteriors.line_summaries import covariance, explained, labelled_square
 from conjugant.inference.posteriors.linear import IN_UNITS, LinearPosterior
+from conjugant.inference.posteriors.residuals import WithResiduals
 from conjugant.inference.statistics import Statistics
 from conjugant.inference.statistics.moments import triangle
 from conjugant.inference.statistics.scan import scan
 from conjugant.models.base import observed
 from conjugant.models.regression import Design
 from conjugant.models.scaled_priors import Ridge
+from conjugant.reading.columns import unit_weights
 
 Weights = GaussianLinear | Shrunk
 
@@ -37,7 +39,7 @@ def line_of(family: Weights, centre: Array | None) -> Line | ShrunkLine:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DesignPosterior(LinearPosterior[Shrunk]):
+class DesignPosterior(LinearPosterior[Shrunk], WithResiduals[Weights]):
     """A regression on named columns. If its prior's strength is unknown, its family is Shrunk."""
 
     remedy = "prior=cj.Ridge(), which is free of units"
@@ -72,7 +74,8 @@ class DesignPosterior(LinearPosterior[Shrunk]):
         """With a hyperprior, ``prior`` is the prior at the strength 1."""
         moments, hyperprior = self.moments_of(stats), self.linear_prior.hyperprior
         if isinstance(prior, Shrunk):
-            return prior.update(float(moments.n), moments.factor(self.intercept))
+            later = prior.update(float(moments.n), moments.factor(self.intercept))
+            return later.times(moments.log_constant)
         if hyperprior is None:
             update = super().condition(prior, stats)
             if prior.improper or self._is_scaled:  # a g-prior is as singular as the columns are
@@ -85,7 +88,7 @@ class DesignPosterior(LinearPosterior[Shrunk]):
             root = triangle(root)
         spectrum = Spectrum.of(root, float(moments.n), data, hyperprior.spare)
         family = Shrunk.of(Shrinkage(spectrum, hyperprior, prior.noise))
-        return Update(family, family.log_evidence)
+        return Update(family, family.log_evidence).times(moments.log_constant)
 
     def prior_marginals(self) -> dict[str, Distribution]:
         """The prior of an unknown strength is proper, although the others are not."""
@@ -167,10 +170,18 @@ class DesignPosterior(LinearPosterior[Shrunk]):
         return line
 
     def predictive(
-        self, X: Matrix, noise: bool = True, describe: Callable[[int], str] = "row {}".format
+        self, X: Matrix, noise: Numbers = 1.0, describe: Callable[[int], str] = "row {}".format
     ) -> Distribution:
-        """The response at each row of ``X``. ``describe`` names a row in an error."""
+        """The response at each row of ``X``. ``describe`` names a row in an error.
+
+        ``noise`` is the variance of each row's own noise, over σ².
+        """
         return self._require_determined(X, describe).predictive(X, noise)
+
+    def _line_at(self, X: Matrix) -> Array:
+        """The centre of the posterior of w · x at each row of ``X``."""
+        w = self._require_determined(X, "row {}".format).family.location
+        return w[0] + X @ w[1:] if self.intercept else X @ w
 
     def score(self, /, *data: Data, **options: Data) -> float:
         """The joint log density of held-out responses, given their inputs and the fitted data."""
@@ -190,11 +201,12 @@ class DesignPosterior(LinearPosterior[Shrunk]):
         """
         line, _ = self._determined
         self._require_noise(line.family)
-        X, y, weights, *_ = self.design_of(*data, **options)
+        X, y, weights, *_ = rows = self.design_of(*data, **options)
         y = observed(y, weights, "y")
-        if not self.moments.is_like(scan([X, y[:, None]], weights)):
+        if not self.moments.is_like(scan([X, y[:, None]], rows.masses)):
             raise DataError("loo needs the very data of this fit. For other data, use score().")
-        logs = line.leave_one_out(X, y, weights)
+        precisions = unit_weights(len(y)) if rows.precisions is None else rows.precisions
+        logs = line.leave_one_out(X, y, weights, precisions)
         if np.isnan(logs).any():
             row = np.flatnonzero(weights)[np.argmax(np.isnan(logs))]
             raise ImproperPosteriorError(
@@ -202,4 +214,4 @@ class DesignPosterior(LinearPosterior[Shrunk]):
                 "cannot be left out. Add data, or pass "
                 f"{self._remedy_for_few_rows(self.moments.n - 1)}."
             )
-        return logs
+        return logs if rows.precisions is None else logs + np.log(precisions[weights > 0]) / 2

@@ -10,6 +10,7 @@ from conjugant.core.arguments import listing, refuse
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import pd
 from conjugant.core.types import Array, Data, Levels
+from conjugant.inference.distributions.tables import index_over
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.groups.best import compete
 from conjugant.inference.groups.contrast import Lift, difference
@@ -168,7 +169,7 @@ class GroupedPosterior(Posterior[F]):
         return self.groups
 
     def _index(self) -> "pd.Index":
-        return pd.Index(self._labels(), name="group", tupleize_cols=False)
+        return index_over([("group", self._labels())])
 
     def _pair(self, group: Hashable, baseline: Hashable) -> tuple[Distribution, Distribution]:
         labels = self._labels()

@@ -70,7 +70,7 @@ class LinearPosterior(Posterior[GaussianLinear | F]):
     def condition(self, prior: GaussianLinear, stats: Statistics) -> Update[GaussianLinear]:  # type: ignore[override]
         moments = self.moments_of(stats)
         self._require_enough_rows(prior, np.asarray(moments.n))
-        return prior.update(moments.n, moments.factor(self.intercept))
+        return prior.update(moments.n, moments.factor(self.intercept)).times(moments.log_constant)
 
     def _require_enough_rows(self, prior: GaussianLinear, n: Array) -> None:
         """Each flat direction takes a row, and an unknown σ² needs a shape aₙ above 0."""

@@ -16,7 +16,7 @@ import numpy as np
 
 from conjugant.core.arguments import listing
 from conjugant.core.errors import ImproperPosteriorError
-from conjugant.core.types import Array, Sites
+from conjugant.core.types import Array, Data, Sites
 from conjugant.inference.conjugate.family import Update
 from conjugant.inference.conjugate.gaussian import GaussianLinear
 from conjugant.inference.conjugate.rank import undetermined
@@ -36,6 +36,7 @@ from conjugant.models.multivariate_normal import (
     Vectors,
     WishartPrior,
 )
+from conjugant.reading.weighting import one_precision
 
 Conjugate = GaussianWishart | GaussianLinear
 
@@ -50,7 +51,11 @@ class MultivariateNormalPosterior(Posterior[Conjugate]):
     @classmethod
     def statistics(cls, model: MultivariateNormal, rows: Vectors) -> NamedMoments:
         Y = observed(rows.Y, rows.weights, "Y")
-        moments = scan([Y], rows.weights) if len(rows.weights) else Moments.empty(rows.width)
+        moments = (
+            scan([Y], rows.weights, rows.precisions)
+            if len(rows.weights)
+            else Moments.empty(rows.width)
+        )
         return NamedMoments(moments, rows.width, rows.names)
 
     @property
@@ -85,14 +90,17 @@ class MultivariateNormalPosterior(Posterior[Conjugate]):
         if prior.improper:
             self._require_enough_data()
         n, moments = float(stats.n), stats.moments
+        constant = stats.width * moments.log_constant
         if isinstance(prior, GaussianWishart):
-            return prior.update(n, moments.factor(intercept=True))
+            return prior.update(n, moments.factor(intercept=True), float(moments.mass)).times(
+                constant
+            )
         assert self._known_root is not None
         W = _whitening(self._known_root)
         factor = np.zeros((len(W) + 1, len(W) + 1))
-        factor[:-1] = np.sqrt(n) * np.column_stack([W, W @ moments.mean])
+        factor[:-1] = np.sqrt(moments.mass) * np.column_stack([W, W @ moments.mean])
         factor[-1, -1] = np.linalg.norm(moments.root @ W.T)
-        return prior.update(n * len(W), factor).times(n * log_det(W))
+        return prior.update(n * len(W), factor).times(n * log_det(W) + constant)
 
     def _require_enough_data(self) -> None:
         d, moments = self.stats.width, self.stats.moments
@@ -104,7 +112,7 @@ class MultivariateNormalPosterior(Posterior[Conjugate]):
             )
         if self._known_root is None:
             # A column is also lost if what the others leave of it is the rounding of its values.
-            rounding = 4 * EPSILON * np.sqrt(self.n) * np.abs(moments.mean)
+            rounding = 4 * EPSILON * np.sqrt(moments.mass) * np.abs(moments.mean)
             lost = np.abs(np.diag(moments.root)) <= rounding
             if (loose := undetermined(moments.root - np.diag(lost * np.diag(moments.root)))).size:
                 raise ImproperPosteriorError(
@@ -123,18 +131,19 @@ class MultivariateNormalPosterior(Posterior[Conjugate]):
             return {"mu": mean}
         return {"mu": mean, "cov": square(moments.root.T) / n}
 
-    def predict(self) -> MultivariateStudentT:
+    def predict(self, *, precisions: Data = None) -> MultivariateStudentT:
         """The next row: StudentT(k, mₙ, (1 + 1/κₙ) Ψₙ / k), for k = νₙ − d + 1.
 
-        With Σ known it is Normal(mₙ, (1 + 1/κₙ) Σ).
+        With Σ known it is Normal(mₙ, (1 + 1/κₙ) Σ). A given precision p turns each 1 into 1/p.
         """
         family, names = self.family, self.stats.names
+        noise = self.stats.moments.noise_of(one_precision(precisions))
         if isinstance(family, GaussianWishart):
             df = family.marginal_df
-            root = family.root * np.sqrt((1 + 1 / family.precision) / df)
+            root = family.root * np.sqrt((noise + 1 / family.precision) / df)
         else:
             assert self._known_root is not None
-            df, root = np.inf, triangle(self._known_root, family.inverse_root.T)
+            df, root = np.inf, triangle(np.sqrt(noise) * self._known_root, family.inverse_root.T)
         return MultivariateStudentT(df, family.location, root=root, names=names, labels=names)
 
 

@@ -16,9 +16,10 @@ import numpy as np
 
 from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError
-from conjugant.core.types import Array, Data, Matrix
+from conjugant.core.types import Array, Data, Numbers
 from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.posteriors.design import DesignPosterior
+from conjugant.inference.posteriors.residuals import Fitted, row_index
 from conjugant.inference.statistics.moments import Moments
 from conjugant.inference.statistics.named import NamedMoments
 from conjugant.inference.statistics.scan import scan
@@ -54,7 +55,8 @@ class LinearRegressionPosterior(DesignPosterior):
     def statistics(cls, model: LinearRegression, rows: Design) -> RegressionStatistics:
         response = "y" if model.formula is None else f"The response's column in {model.formula!r}"
         y = observed(rows.y, rows.weights, response)
-        moments = scan([rows.X, y[:, None]], rows.weights).with_cubes(y, rows.weights)
+        moments = scan([rows.X, y[:, None]], rows.weights, rows.precisions)
+        moments = moments.with_cubes(y, rows.weights)
         return RegressionStatistics(moments, rows.X.shape[1], rows.names, rows.encoding)
 
     def moments_of(self, stats: RegressionStatistics) -> Moments:
@@ -67,21 +69,29 @@ class LinearRegressionPosterior(DesignPosterior):
     def design_of(self, *data: Data, **options: Data) -> Design:
         return self.read(*data, **options)
 
-    def predict(self, X: Data, *, noise: bool = True) -> Distribution:
-        """The response at each row of ``X``, or with ``noise=False`` the regression line there."""
-        rows = self._new_inputs(X)
-        predictive = self.predictive(rows, noise, lambda row: self._describe(X, row))
+    def _fitted(self, /, *data: Data, **options: Data) -> Fitted:
+        rows = self.read(*data, **options)
+        return Fitted(rows, self._line_at(rows.X), row_index(rows, *data, *options.values()))
+
+    def predict(self, X: Data, *, noise: bool = True, precisions: Data = None) -> Distribution:
+        """The response at each row of ``X``, or with ``noise=False`` the regression line there.
+
+        After a fit with ``precisions``, the new rows' noise needs their own.
+        """
+        rows, variance = self._new_rows(X, noise, precisions)
+        predictive = self.predictive(rows, variance, lambda row: self._describe(X, row))
         return self._at_rows(predictive, X)
 
-    def _new_inputs(self, X: Data) -> Matrix:
-        """The design of rows to predict. Each gets a prediction, so none can be dropped."""
+    def _new_rows(self, X: Data, noise: bool, precisions: Data) -> tuple[Array, Numbers]:
+        """The inputs, and the variance of their noise over σ². No row to predict can be dropped."""
         try:
-            return self.read(X, response=False).X
+            rows = self.read(X, precisions=precisions, response=False)
         except DataError as error:
             if PRESENT not in str(error):
                 raise
             rule = "not be missing in a row to predict: fill it in, or leave the row out"
             raise DataError(str(error).replace(PRESENT, rule)) from None
+        return rows.X, self.moments.noise_of(rows.precisions) if noise else 0.0
 
     def _at_rows(self, predictive: Distribution, X: Data) -> Distribution:
         """``predictive``, with the labels of the rows ``X`` and the names of the data."""

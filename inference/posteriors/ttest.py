@@ -17,6 +17,7 @@ from conjugant.inference.posteriors.measurements import moments_of_rows
 from conjugant.inference.statistics.moments import Moments
 from conjugant.models.measurements import Measurements
 from conjugant.models.ttest import TTest, groups_with_rows, two_groups
+from conjugant.reading.weighting import one_precision
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,21 +49,28 @@ class TTestPosterior(Posterior[Effect]):
             return stats
         return stats.of_groups(two_groups(self.stats.groups, np.ravel(self.stats.n)))
 
+    @property
+    def _unit(self) -> float:
+        """The sd of a row of average precision, over σ. The effect is measured in that sd."""
+        return float(np.sqrt(self.n / np.sum(self.stats.mass))) if self.n else 1.0
+
     @cached_property
     def prior(self) -> Effect:
-        return Effect(self.model.null, self.model.scale, self._compared(self.stats).blank())
+        return Effect(
+            self.model.null, self.model.scale, self._compared(self.stats).blank(), self._unit
+        )
 
     def condition(self, prior: Effect, stats: Moments) -> Update[Effect]:
         update = prior.update(self._compared(stats))
         both = update.posterior.moments
         n, mean, root = both.n, both.mean, both.root
-        rounding = 16 * EPSILON * np.sqrt(np.sum(n)) * np.abs(mean).max()
+        rounding = 16 * EPSILON * np.sqrt(np.sum(both.mass)) * np.abs(mean).max()
         if np.sum(n) <= np.size(n) or np.abs(root).max() <= rounding:
             raise ImproperPosteriorError(
                 f"A t-test needs measurements that vary{' within a group' if self.groups else ''}, "
                 f"and these {np.sum(n):g} do not. Add data with update()."
             )
-        return update
+        return update.times(np.sum(stats.log_constant))
 
     def _held_out(self, /, *data: Data, **options: Data) -> Moments:
         stats = self.stats.blank().merge(self.statistics_of(*data, **options))
@@ -90,12 +98,14 @@ class TTestPosterior(Posterior[Effect]):
         moments = self._compared(self.stats)
         mu, sigma2 = moments.mean[..., 0].copy()[()], np.sum(moments.root**2) / np.float64(self.n)
         tested = mu if self.groups is None else mu[1] - mu[0]
-        return {"effect": (tested - self.model.null) / np.sqrt(sigma2), "sigma2": sigma2, "mu": mu}
+        effect = (tested - self.model.null) / (self._unit * np.sqrt(sigma2))
+        return {"effect": effect, "sigma2": sigma2, "mu": mu}
 
-    def predict(self) -> Distribution:
-        """The next measurement, of each group if there are two."""
-        each = self.family.combinations(self.family.each_mean, noise=True)
-        each = replace(each, joint=partial(_new_values, self.family))
+    def predict(self, *, precisions: Data = None) -> Distribution:
+        """The next measurement, of each group if there are two, and of one given precision."""
+        noise = float(self.stats.noise_of(one_precision(precisions)))
+        each = self.family.combinations(self.family.each_mean, noise)
+        each = replace(each, joint=partial(_new_values, self.family, noise))
         return self._predicted(each, "y", self.groups)
 
     def difference(self, group: Hashable = None, baseline: Hashable = None) -> Distribution:
@@ -127,6 +137,6 @@ class TTestPosterior(Posterior[Effect]):
         return np.exp(self.log_bayes_factor())
 
 
-def _new_values(family: Effect, n: int, rng: np.random.Generator) -> Array:
+def _new_values(family: Effect, noise: float, n: int, rng: np.random.Generator) -> Array:
     draws = family.sample(n, rng)
-    return rng.normal(draws["mu"].T, np.sqrt(draws["sigma2"])).T
+    return rng.normal(draws["mu"].T, np.sqrt(noise * draws["sigma2"])).T

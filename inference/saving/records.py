@@ -40,7 +40,7 @@ MODULES = {
     "inference.posteriors.regression": ["RegressionStatistics"],
     "inference.statistics.classes": ["ClassTables", "FeatureTable"],
     "inference.statistics.counts": ["Counts"],
-    "inference.statistics.moments": ["Moments"],
+    "inference.statistics.moments": ["Moments", "Precisions"],
     "inference.statistics.named": ["NamedMoments"],
     "inference.statistics.totals": ["Totals"],
     "inference.statistics.stretch": ["Reading", "Stretch"],

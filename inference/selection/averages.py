@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from conjugant.core.types import Array, Numbers
+from conjugant.inference.conjugate.line import noise_draws
 from conjugant.inference.distributions.continuous import StudentT
 from conjugant.inference.distributions.mixture import Mixture
 from conjugant.inference.distributions.on_demand import OnDemand
@@ -35,6 +36,7 @@ class Average:
 
     weigher: Weigher
     centre: Array | None
+    mass: Numbers
 
     @cached_property
     def moments(self) -> Below:
@@ -44,14 +46,14 @@ class Average:
     def components(self) -> Components:
         return Components.of(self.weigher)
 
-    def predictive(self, X: Array, noise: bool) -> "AveragedLine":
+    def predictive(self, X: Array, noise: Numbers) -> "AveragedLine":
         """The line at the rows of ``X``, which has no column for the intercept."""
         if self.centre is None:
             return self._line(X, 0.0, 0.0, noise)
-        # At the centre the line is Normal(mean of y, σ² / n), whatever the slopes are.
-        return self._line(X - self.centre[:-1], self.centre[-1], 1 / self.weigher.evidence.n, noise)
+        # At the centre the line is Normal(mean of y, σ² / Σ precision), whatever the slopes are.
+        return self._line(X - self.centre[:-1], self.centre[-1], float(1 / self.mass), noise)
 
-    def _line(self, X: Array, offset: float, shared: float, noise: bool) -> "AveragedLine":
+    def _line(self, X: Array, offset: float, shared: float, noise: Numbers) -> "AveragedLine":
         tree = self.weigher.tree
         X = X[:, tree.order] / tree.lengths[:-1]
         lines = _Lines(self.components, X, offset, tree.lengths[-1], shared, noise)
@@ -118,7 +120,7 @@ class _Lines(OnDemand):
     offset: float
     unit: float
     shared: float
-    noise: bool
+    noise: Numbers
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -127,7 +129,8 @@ class _Lines(OnDemand):
     def _take(self, *index: Array | int) -> StudentT:
         (components, i), (rows, j) = (np.unique(at, return_inverse=True) for at in index)
         mean, h = self.parts.line(components, self.X[rows])
-        scale = np.sqrt(self.parts.variance[components, None] * (h + self.shared + self.noise))
+        own = np.broadcast_to(self.noise, len(self.X))[rows]
+        scale = np.sqrt(self.parts.variance[components, None] * (h + self.shared + own))
         return _TabulatedT(
             self.parts.df, self.offset + self.unit * mean[i, j], self.unit * scale[i, j]
         )
@@ -136,8 +139,7 @@ class _Lines(OnDemand):
         """Draws (n, rows) of the mixture. Each takes one subset and one line for all the rows."""
         w, sigma = self.parts.sample(n, rng)
         errors = np.sqrt(self.shared) * rng.standard_normal((n, 1))
-        if self.noise:
-            errors = errors + rng.standard_normal((n, len(self.X)))
+        errors = errors + noise_draws(self.noise, (n, len(self.X)), rng)
         return self.offset + self.unit * (w @ self.X.T + sigma * errors)
 
 
@@ -151,7 +153,8 @@ class AveragedLine(Mixture):
     def _take(self, *index: Array | int) -> Distribution:
         """Some of the rows, which keep their exact moments."""
         rows = np.asarray(index[0])
-        lines = replace(self.components, X=self.components.X[rows.ravel()])
+        X, noise = self.components.X, np.broadcast_to(self.components.noise, self.shape)
+        lines = replace(self.components, X=X[rows.ravel()], noise=noise[rows.ravel()])
         some = AveragedLine(self.log_weights, lines, self.exact)
         return (
             some if rows.ndim == 1 else EntryOf(some, (np.arange(rows.size).reshape(rows.shape),))

@@ -90,7 +90,13 @@ class OrderSelection:
         return AutoRegressionPosterior(model, stats)
 
     def forecast(
-        self, steps: int | None = None, exog: Data = None, *, draws: int = 10_000, seed: Seed = 0
+        self,
+        steps: int | None = None,
+        exog: Data = None,
+        *,
+        precisions: Data = None,
+        draws: int = 10_000,
+        seed: Seed = 0,
     ) -> Forecast:
         """The forecasts of the orders, averaged by their probabilities.
 
@@ -98,7 +104,10 @@ class OrderSelection:
         """
         kept = self._shares > NEGLIGIBLE
         posteriors = map(self.posterior, self.orders[kept])
-        parts = [post.forecast(steps, exog, draws=draws, seed=seed) for post in posteriors]
+        parts = [
+            post.forecast(steps, exog, precisions=precisions, draws=draws, seed=seed)
+            for post in posteriors
+        ]
         return averaged(parts, self._shares[kept] / self._shares[kept].sum())
 
 

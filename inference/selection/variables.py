@@ -25,6 +25,7 @@ from conjugant.models.regression import LinearRegression
 from conjugant.models.scaled_priors import GPrior
 from conjugant.reading.arrays import dense, is_dask, probability
 from conjugant.reading.frames import as_frame
+from conjugant.reading.weighting import Weighting
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -98,14 +99,14 @@ class VariableSelection:
         labels = [f"w[{name}]" for name in self.largest.coefficients]
         return pd.DataFrame(table, labels, ["mean", "sd", "low", "high", "inclusion"])
 
-    def predict(self, new: Data, *, noise: bool = True) -> Distribution:
+    def predict(self, new: Data, *, noise: bool = True, precisions: Data = None) -> Distribution:
         """The response at each row of ``new``, averaged over the subsets.
 
         With ``noise=False`` it is the regression line there.
         """
-        X = self.largest._new_inputs(new)
+        X, variance = self.largest._new_rows(new, noise, precisions)
         require_room(np.prod(X.shape, dtype=float), "The new rows", "Predict them in batches")
-        return self.largest._at_rows(self._average.predictive(dense(X), noise), new)
+        return self.largest._at_rows(self._average.predictive(dense(X), variance), new)
 
     def plot(self, top: int = 12) -> "Figure":
         """Each term's inclusion probability, beside the terms of the ``top`` subsets."""
@@ -115,7 +116,10 @@ class VariableSelection:
 
     @cached_property
     def _average(self) -> Average:
-        return Average(self._weigher, self.largest.moments.mean if self.largest.intercept else None)
+        moments = self.largest.moments
+        return Average(
+            self._weigher, moments.mean if self.largest.intercept else None, moments.mass
+        )
 
     @property
     def _heading(self) -> str:
@@ -176,7 +180,8 @@ def select_variables(
     if isinstance(formula, str):
         model = LinearRegression(formula, prior=prior)
         if not is_dask(frame):
-            _refuse_early(formula, frame, options.get("weights"), kept, model_prior)
+            weights = Weighting(options.get("weights"), options.get("precisions"))
+            _refuse_early(formula, frame, weights, kept, model_prior)
         largest = exact(model, frame, **options)
     else:
         largest = _fitted(formula, frame, options)
@@ -212,7 +217,7 @@ def _fitted(post: object, frame: Data, options: dict[str, Data]) -> LinearRegres
 
 
 def _refuse_early(
-    formula: str, frame: Data, weights: Data, keep: list[Hashable], model_prior: ModelPrior
+    formula: str, frame: Data, weights: Weighting, keep: list[Hashable], model_prior: ModelPrior
 ) -> None:
     """Count the terms before any row is read."""
     from conjugant.reading.formula.design import written_terms

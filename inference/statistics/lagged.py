@@ -17,7 +17,9 @@ def lagged_moments(points: Points, regressors: Regressors) -> Moments:
     """The moments of the complete rows, in the layout of ``regressors`` with every season."""
     parts, weights, complete = regressors.windows(points, intercept=False)
     if complete is not None and not complete.all():
-        return scan(parts, weights * complete)
+        weights = weights * complete
+    if points.precisions is not None:
+        return scan(parts, weights, points.last_precisions(len(weights)))
     plain = len(parts) == 2 and regressors.reach == len(regressors.lags) > 0 and is_unit(weights)
     if plain and len(weights) > LEAST + 8 * regressors.reach:
         return _from_products(points.values, regressors.reach) or scan(parts, weights)

@@ -1,6 +1,7 @@
 """The sufficient statistics of Gaussian columns."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,12 +10,13 @@ from scipy.linalg import lapack
 
 from conjugant.core.errors import DataError
 from conjugant.core.threads import over_rows
-from conjugant.core.types import Array, Levels
+from conjugant.core.types import Array, Levels, Numbers
 from conjugant.inference.statistics.counts import spread
 from conjugant.inference.statistics.signature import Signature, Variable
 from conjugant.inference.statistics.tables import class_moments, pool, spans
 from conjugant.reading.columns import is_unit
 from conjugant.reading.labels import union
+from conjugant.reading.weighting import BOTH_OR_NEITHER
 
 #: Past this many tiny factorisations, LAPACK's cost for each call outweighs its speed.
 MANY = 256
@@ -56,6 +58,26 @@ def _merged_triangle(first: Array, second: Array, row: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
+class Precisions:
+    """What rows of unequal precision add to their moments.
+
+    Attributes
+    ----------
+    total, logs
+        Σ weight · precision and Σ weight · log precision, of shape () or (groups,).
+    plain
+        The moments of the observed columns without precisions or groups, for the signature.
+    """
+
+    total: Array
+    logs: Array
+    plain: "Moments"
+
+    def each(self, change: Callable[[Array], Array]) -> Self:
+        return replace(self, total=change(self.total), logs=change(self.logs))
+
+
+@dataclass(frozen=True, eq=False)
 class Moments:
     """The count, means and centred scatter of m columns, perhaps for each of several groups.
 
@@ -73,6 +95,8 @@ class Moments:
     cubes
         The summed cubed deviations of the last column from its mean over all the groups, which
         only the signature needs. It is nan where it is not known, as in files of format 1.
+    precisions
+        If the rows have them, they multiply the weights in ``mean`` and ``root``, but not in ``n``.
     """
 
     n: Array
@@ -80,6 +104,32 @@ class Moments:
     root: Array
     groups: Levels | None = None
     cubes: float = math.nan
+    precisions: Precisions | None = None
+
+    @property
+    def mass(self) -> Array:
+        """Σ weight · precision, which is n for rows without precisions."""
+        return self.n if self.precisions is None else self.precisions.total
+
+    @property
+    def log_constant(self) -> Numbers:
+        """The part of one column's log likelihood that no parameter enters: Σ log √precision."""
+        return 0.0 if self.precisions is None else self.precisions.logs / 2
+
+    @property
+    def plain(self) -> "Moments":
+        """Moments of the observations that do not depend on their precisions."""
+        return self if self.precisions is None else self.precisions.plain
+
+    def noise_of(self, precisions: Array | None) -> Numbers:
+        """The variance of the noise of new rows, over σ²."""
+        if precisions is None and self.precisions is not None:
+            raise DataError(
+                "The fitted rows have precisions, so the spread of a new row depends on its own: "
+                f"pass precisions=. Their mean is {np.sum(self.mass) / np.sum(self.n):.6g}. For "
+                "the line of a regression alone, pass noise=False."
+            )
+        return 1.0 if precisions is None else 1 / precisions
 
     @classmethod
     def empty(cls, m: int) -> Self:
@@ -94,6 +144,9 @@ class Moments:
     @np.errstate(over="ignore", invalid="ignore")
     def with_cubes(self, y: Array, weights: Array) -> Self:
         """The same with ``cubes``, from the last column ``y`` of the rows."""
+        if self.precisions is not None:
+            plain = self.plain.with_cubes(y, weights)
+            return replace(self, precisions=replace(self.precisions, plain=plain))
         mean = self._response().mean
 
         def work(start: int, stop: int) -> float:
@@ -112,11 +165,12 @@ class Moments:
         return Variable.pooled(self.n, self.mean[..., -1], squares, 0.0)._replace(cubes=self.cubes)
 
     def signature(self, discrete: bool = False) -> Signature:
-        y = self._response()
+        y = self.plain._response()
         return Signature({None: y._replace(discrete=y.n if discrete else 0.0)})
 
     def blank(self) -> Self:
-        return type(self)(0 * self.n, 0 * self.mean, 0 * self.root, self.groups, 0.0)
+        precisions = self.precisions and Precisions(0 * self.n, 0 * self.n, self.plain.blank())
+        return type(self)(0 * self.n, 0 * self.mean, 0 * self.root, self.groups, 0.0, precisions)
 
     def merge(self, other: Self) -> Self:
         """The moments of both sets of rows."""
@@ -125,14 +179,26 @@ class Moments:
         if self.groups is not None and other.groups is not None and self.groups != other.groups:
             groups = union(self.groups, other.groups, "by")
             return self.over(groups).merge(other.over(groups))
-        n1, n2 = np.expand_dims(self.n, -1), np.expand_dims(other.n, -1)
+        n1, n2 = np.expand_dims(self.mass, -1), np.expand_dims(other.mass, -1)
         _, mean, between = pool(n1, self.mean, n2, other.mean)
         root = _merged_triangle(self.root, other.root, between)
+        if self.precisions or other.precisions:
+            precisions = self._merged_precisions(other)
+            return type(self)(self.n + other.n, mean, root, self.groups, precisions=precisions)
         with np.errstate(over="ignore", invalid="ignore"):
             cubes = float(
                 Variable.pooled(*np.transpose([self._response(), other._response()])).cubes
             )
         return type(self)(self.n + other.n, mean, root, self.groups, cubes)
+
+    def _merged_precisions(self, other: Self) -> Precisions | None:
+        mine, theirs = self.precisions, other.precisions
+        if mine and theirs:
+            plain = mine.plain.merge(theirs.plain)
+            return Precisions(mine.total + theirs.total, mine.logs + theirs.logs, plain)
+        if np.any(other.n if mine else self.n):
+            raise DataError(BOTH_OR_NEITHER)
+        return mine or theirs
 
     def is_like(self, other: Self) -> bool:
         """Whether two sets of rows without groups have the same moments, up to rounding."""
@@ -143,24 +209,30 @@ class Moments:
     def over(self, groups: Levels) -> Self:
         """The same moments among more ``groups``, of which the new ones are empty."""
         n, mean, root = (spread(a, 0, self.groups, groups) for a in (self.n, self.mean, self.root))
-        return type(self)(n, mean, root, groups, self.cubes)
+        own = self.precisions and self.precisions.each(lambda x: spread(x, 0, self.groups, groups))
+        return type(self)(n, mean, root, groups, self.cubes, own)
 
     def take(self, columns: Array) -> Self:
         """The moments of some columns, in the order given."""
         same_last = columns[-1] == len(self.mean) - 1
         root, cubes = triangle(self.root[:, columns]), self.cubes if same_last else math.nan
-        return type(self)(self.n, self.mean[columns], root, cubes=cubes)
+        precisions = self.precisions
+        if precisions and len(self.plain.mean) > 1:  # every column is observed
+            precisions = replace(precisions, plain=self.plain.take(columns))
+        return type(self)(self.n, self.mean[columns], root, None, cubes, precisions)
 
     def of_groups(self, chosen: Array) -> Self:
         """The moments of the groups at the positions ``chosen``."""
         groups = tuple((self.groups or ())[i] for i in chosen)
-        return type(self)(self.n[chosen], self.mean[chosen], self.root[chosen], groups)
+        own = self.precisions and self.precisions.each(lambda x: x[chosen])
+        parts = self.n[chosen], self.mean[chosen], self.root[chosen]
+        return type(self)(*parts, groups, precisions=own)
 
     def factor(self, intercept: bool) -> Array:
         """A triangular T with TᵀT = ZᵀZ, for Z the uncentred columns after an optional 1."""
         m = self.mean.shape[-1]
         T = np.zeros((*self.mean.shape[:-1], m + 1, m + 1))
-        T[..., 0, 0] = root = np.sqrt(self.n)
+        T[..., 0, 0] = root = np.sqrt(self.mass)
         T[..., 0, 1:] = np.expand_dims(root, -1) * self.mean
         T[..., 1:, 1:] = self.root
         return T if intercept else triangle(T[..., 1:])

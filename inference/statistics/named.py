@@ -56,7 +56,7 @@ class NamedMoments:
 
     def signature(self) -> Signature:
         """Of every column, with their correlations."""
-        n, mean, root = float(self.n), self.moments.mean, self.moments.root
+        n, mean, root = float(self.n), self.moments.plain.mean, self.moments.plain.root
         names, size = self.names or tuple(range(self.width)), np.hypot.reduce(root, initial=0)
         variables = {
             name: Variable(n, mean[j], size[j] ** 2, np.nan) for j, name in enumerate(names)

@@ -18,7 +18,7 @@ from scipy.linalg import blas, lapack
 
 from conjugant.core.types import Array, Matrix
 from conjugant.inference.statistics.blocks import Blocks
-from conjugant.inference.statistics.moments import Moments
+from conjugant.inference.statistics.moments import Moments, Precisions
 from conjugant.reading.arrays import is_sparse
 from conjugant.reading.columns import is_unit
 
@@ -28,8 +28,15 @@ SMALL_WORK = 2**18
 GRAM_LIMIT, TWO_PASS_LIMIT = 200, 1e6
 
 
-def scan(parts: Sequence[Matrix], weights: Array) -> Moments:
-    """The moments of the columns of ``parts``, each (rows, k) and of any real dtype, uncopied."""
+def scan(parts: Sequence[Matrix], weights: Array, precisions: Array | None = None) -> Moments:
+    """The moments of the columns of ``parts``, each (rows, k) and of any real dtype, uncopied.
+
+    The last part holds the observations, whose ``precisions`` may differ from row to row.
+    """
+    if precisions is not None:
+        weighted, plain = scan(parts, weights * precisions), scan(parts[-1:], weights)
+        own = Precisions(weighted.n, np.sum(weights * np.log(precisions)), plain)
+        return Moments(plain.n, weighted.mean, weighted.root, precisions=own)
     m = sum(part.shape[1] for part in parts)
     n = np.asarray(len(weights) if is_unit(weights) else weights.sum(), float)[()]
     if not n:

@@ -54,9 +54,9 @@ def test_arrays_that_are_cut_differently_are_lined_up(client, rng):
     X, y, weights = rng.normal(size=(50, 3)), rng.normal(size=50), rng.random(50)
     model = cj.LinearRegression()
     post = cj.exact(
-        model, da.from_array(X, 8), da.from_array(y, 21), weights=da.from_array(weights, 5)
+        model, da.from_array(X, 8), da.from_array(y, 21), precisions=da.from_array(weights, 5)
     )
-    assert_same(post, cj.exact(model, X, y, weights=weights))
+    assert_same(post, cj.exact(model, X, y, precisions=weights))
 
 
 def test_a_bag_of_records_is_a_frame(client, rng):

@@ -29,7 +29,7 @@ def test_a_fit_leaves_the_users_arrays_writable(case):
 
 
 def test_an_unknown_keyword_is_answered_with_the_models_own():
-    with pytest.raises(cj.DataError, match=r"'by'.*'X', 'y', 'weights', 'missing'"):
+    with pytest.raises(cj.DataError, match=r"'by'.*'X', 'y', 'weights', 'precisions'"):
         cj.exact(cj.LinearRegression(), [1, 2, 3], [1, 3, 2], by=list("aab"))
     with pytest.raises(cj.DataError, match=r"'trails'.*'trials'"):
         cj.exact(cj.Coin(), [1, 0]).update(3, trails=4)

@@ -15,13 +15,14 @@ from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Data, Levels, Matrix, Missing
 from conjugant.reading import frames
 from conjugant.reading.arrays import dense, is_number
-from conjugant.reading.columns import Column, is_unit, labels, line_up, vector
+from conjugant.reading.columns import Column, Sheet, is_unit, labels, line_up, vector
 from conjugant.reading.formula.encoding import DECLARE, VERSION, Encoding
 from conjugant.reading.formula.expressions import COMPARISONS, Expression, column
 from conjugant.reading.formula.factors import Categorical, Evaluator, Numeric, known_labels
 from conjugant.reading.formula.syntax import Side, parse
 from conjugant.reading.formula.terms import SideColumns, distinct, side_columns
 from conjugant.reading.labels import encode
+from conjugant.reading.weighting import UNWEIGHTED, Weighting
 
 #: What pandas calls a column of objects that are all numbers.
 NUMBER_TYPES = "floating", "integer", "mixed-integer-float", "decimal"
@@ -35,6 +36,8 @@ class Matrices(NamedTuple):
     weights: Array
     names: Levels
     encoding: Encoding
+    precisions: Array | None = None
+    kept: Array | None = None
 
 
 def read_formula(
@@ -42,7 +45,7 @@ def read_formula(
     intercept: bool,
     data: Data,
     *,
-    weights: Data,
+    weights: Weighting,
     missing: Missing,
     like: Encoding | None,
     response: bool,
@@ -54,7 +57,7 @@ def read_formula(
     present = _names(frame)
     left, right, dot = _sides(formula, intercept, present, weights, like)
     response = response and all(name in present for name in left.columns)
-    (X, *y), weights, encoding = read_sides(
+    (X, *y), sheet, encoding = read_sides(
         [right], frame, left if response else None, weights=weights, missing=missing, like=like
     )
     if y and len(y[0].names) != 1:
@@ -62,15 +65,17 @@ def read_formula(
         raise DataError(f"The left side of {formula!r} has {width} columns: it must have one.")
     outputs = dense(y[0].values)[:, 0] if y else None
     encoding = replace(encoding, available=dot, terms=X.terms)
-    return Matrices(X.values, outputs, weights, X.names, encoding)
+    return Matrices(
+        X.values, outputs, sheet.weights, X.names, encoding, sheet.values("precisions"), sheet.kept
+    )
 
 
 def _sides(
-    formula: str, intercept: bool, present: Iterable[str], weights: Data, like: Encoding | None
+    formula: str, intercept: bool, present: Iterable[str], weights: Weighting, like: Encoding | None
 ) -> tuple[Side, Side, tuple[str, ...]]:
     """The response, the inputs, and which of the ``present`` columns a ``.`` stands for."""
     left = parse(formula, intercept, ()).response
-    aside = (*left.columns, weights) if isinstance(weights, str) else left.columns
+    aside = (*left.columns, *weights.names)
     if like is not None:
         dot = like.dot(left, intercept)
     else:
@@ -78,7 +83,7 @@ def _sides(
     return left, parse(formula, intercept, dot, aside).inputs, dot
 
 
-def written_terms(formula: str, frame: nw.DataFrame, weights: Data = None) -> list[list[str]]:
+def written_terms(formula: str, frame: nw.DataFrame, weights: Weighting) -> list[list[str]]:
     """The names of the factors of each term of the inputs. No row is read."""
     right = _sides(formula, True, _names(frame), weights, None)[1]
     keys = ([f.expr for f in term.factors if f.expr in right.factors] for term in right.terms)
@@ -90,10 +95,10 @@ def read_sides(
     frame: nw.DataFrame,
     response: Side | None = None,
     *,
-    weights: Data = None,
+    weights: Weighting = UNWEIGHTED,
     missing: Missing = "raise",
     like: Encoding | None = None,
-) -> tuple[list[SideColumns], Array, Encoding]:
+) -> tuple[list[SideColumns], Sheet, Encoding]:
     """The columns of several sides, the response's last, on the rows that are complete in all.
 
     The rows' weights and what was learnt come with them. ``like`` is what an earlier fit learnt.
@@ -106,9 +111,8 @@ def read_sides(
     present = _names(frame)
     used = tuple(dict.fromkeys(name for side in sides for name in side.columns))
     frames.require_columns(tuple(present), used, "The frame")
-    if isinstance(weights, str):
-        frames.require_columns(tuple(present), (weights,), "The frame")
-        weights = frames.column_of(frame, present[weights])
+    frames.require_columns(tuple(present), weights.names, "The frame")
+    weights = weights.resolved(lambda name: frames.column_of(frame, present[name]))
 
     uses = _Uses.of(list(factors), list(outputs))
     given: dict[str, Column | None] = {}
@@ -120,7 +124,9 @@ def read_sides(
             exact.add(name)
         given[f"column {name}"] = replace(read, source=frame.to_native())
     learns = any(factor.learns for factor in factors)
-    sheet = line_up(given, weights=weights, missing=missing, size=len(frame), learning=learns)
+    given["precisions"] = weights.precision_column(None, len(frame))
+    counts = weights.checked_weights()
+    sheet = line_up(given, weights=counts, missing=missing, size=len(frame), learning=learns)
     columns = {name: sheet.columns[f"column {name}"] for name in used}
     rows = Evaluator(columns, len(sheet.weights), exact, like or Encoding((), {}, {}))
     if learns and like is None:
@@ -140,7 +146,7 @@ def read_sides(
         if factor.column is not None and isinstance(value, Categorical)
     }
     encoding = Encoding((), levels, rows.state, booleans, version=like.version if like else VERSION)
-    return built, sheet.weights, encoding
+    return built, sheet, encoding
 
 
 def _names(frame: nw.DataFrame) -> dict[str, Hashable]:

@@ -119,6 +119,16 @@ class Clock:
             times = times.round(9 - int(np.log10(self.step)))
         return self.scale.labels(times)
 
+    def labels_at(self, positions: Array) -> "pd.Index":
+        """The labels of the times that are so many steps after the first."""
+        if self.scale.unit == "calendar":
+            times = np.array([self.scale.after(self.first, at * self.step) for at in positions])
+        else:
+            times = self.first + positions * self.step
+        if times.dtype.kind == "f" and self.step:  # so that a label is 0.3, not 0.30000000000000004
+            times = times.round(9 - int(np.log10(self.step)))
+        return self.scale.labels(times)
+
     def require_step(self, lags: tuple[int, ...]) -> None:
         """Refuse times that are off a declared step, and a guessed step that would cost much."""
         show, absent = self.scale.show, self.length + 1 - self.count

@@ -6,12 +6,14 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from conjugant.core.errors import DataError
 from conjugant.core.limits import require_room
 from conjugant.core.types import Array
 from conjugant.reading.columns import is_unit, unit_weights
 from conjugant.reading.time.clock import Clock
 from conjugant.reading.time.seasons import season_names
 from conjugant.reading.time.series import Series
+from conjugant.reading.weighting import BOTH_OR_NEITHER
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +30,19 @@ class Points:
     exog: Array
     weights: Array
     positions: Array | None
+    precisions: Array | None = None
 
     @classmethod
     def of(cls, series: Series, positions: Array | None) -> Self:
         values = np.zeros(0) if series.values is None else series.values
         if series.gaps is None:
-            return cls(values, series.exog[: len(values)], series.weights[: len(values)], positions)
+            n = len(values)
+            return cls(values, series.exog[:n], series.weights[:n], positions, series.precisions)
         kept = np.flatnonzero(~series.gaps)
         weights = unit_weights(len(kept)) if is_unit(series.weights) else series.weights[kept]
         positions = kept if positions is None else positions[kept]
-        return cls(values[kept], series.exog[kept], weights, positions)
+        precisions = None if series.precisions is None else series.precisions[kept]
+        return cls(values[kept], series.exog[kept], weights, positions, precisions)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -55,7 +60,8 @@ class Points:
 
     def _copy(self, start: int, stop: int) -> Self:
         y, X, w = (np.array(a[start:stop], float) for a in (self.values, self.exog, self.weights))
-        return type(self)(y, X, w, self.at(start, stop).copy())
+        precisions = None if self.precisions is None else np.array(self.precisions[start:stop])
+        return type(self)(y, X, w, self.at(start, stop).copy(), precisions)
 
     def moved(self, factor: int, shift: int, columns: Array | slice) -> Self:
         """The same rows at the positions factor · position + shift, with ``columns`` of exog."""
@@ -63,7 +69,15 @@ class Points:
 
     def then(self, other: Self) -> Self:
         mine, theirs = ((p.values, p.exog, p.weights, p.at()) for p in (self, other))
-        return type(self)(*map(np.concatenate, zip(mine, theirs, strict=True)))
+        y, X, w, at = map(np.concatenate, zip(mine, theirs, strict=True))
+        given = [p.precisions for p in (self, other) if p.precisions is not None]
+        if given and sum(map(len, given)) < len(y):
+            raise DataError(BOTH_OR_NEITHER)
+        return type(self)(y, X, w, at, np.concatenate(given) if given else None)
+
+    def last_precisions(self, n: int) -> Array | None:
+        """Those of the last n rows, if the rows have any."""
+        return None if self.precisions is None else self.precisions[len(self) - n :]
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from conjugant.reading.columns import Column, is_unit, line_up, matrix, unit_wei
 from conjugant.reading.time.clock import Clock, likeliest
 from conjugant.reading.time.dates import IN_ORDER, read_times
 from conjugant.reading.time.scales import scales_of
+from conjugant.reading.weighting import Weighting
 
 
 class Series(NamedTuple):
@@ -43,6 +44,7 @@ class Series(NamedTuple):
     gaps: Array | None
     time_name: Hashable = None
     indexed: bool = False
+    precisions: Array | None = None
 
     def positions(self, lags: tuple[int, ...]) -> Array | None:
         """Each row's position on the likeliest clock."""
@@ -71,7 +73,7 @@ def read_series(
     exog: Data,
     time: Data,
     freq: Data,
-    weights: Data,
+    weighting: Weighting,
     missing: Missing,
     size: int | None,
     like: Fit | None,
@@ -81,9 +83,11 @@ def read_series(
     series, exog, time, name = split_frame(series, exog, time)
     y = None if series is None else vector(series, "series", gaps=True)
     inputs, counted = read_exog(exog, like), None
-    if weights is not None:
+    if (weights := weighting.checked_weights()) is not None:
         counted = vector(weights, "weights", gaps=True).allow(lambda w: w >= 0, "be at least 0")
-    given = {"series": y, "exog": inputs, "counts": counted}
+    if (precise := weighting.precision_column(y, size)) is not None:
+        precise.gaps = True
+    given = {"series": y, "exog": inputs, "counts": counted, "precisions": precise}
     indexed = index is not None and (time is None or time is index)
     default = time is None and index is not None and _is_default(index)
     time = index if time is None and not default else time
@@ -98,17 +102,18 @@ def read_series(
     X, counts = dense(X), sheet.weights if counted is None else counted.values
     gaps = None if y is None else y.absent()
     needed = np.array(True) if gaps is None else ~gaps
-    for column in (inputs, counted):
+    for column in (inputs, counted, precise):
         if column is not None and (absent := column.absent()) is not None:
             if missing == "raise" or values is None:
                 _refuse_missing(column, absent, needed)
             X, counts = np.nan_to_num(X), np.where(column.per_row(absent), 0, np.nan_to_num(counts))
     names = None if inputs is None else inputs.names
+    precisions = None if precise is None else np.nan_to_num(precise.values, nan=1)
     if dates is None or not n:
         if freq is not None and n:
             raise DataError(f"freq is {freq!r}, but the series has no times: pass time= too.")
         clock = Clock.of_rows(n, "index" if default else "row")
-        return Series(values, X, counts, names, ((clock, None),), gaps)
+        return Series(values, X, counts, names, ((clock, None),), gaps, precisions=precisions)
     times, wall, untimed = dates
     if missing == "raise" and (lost := untimed & needed).any():
         rule = "not be missing; pass missing='drop' to skip such rows"
@@ -117,7 +122,8 @@ def read_series(
         order = times.argsort()
         times, wall, kept = times[order], wall[order], np.flatnonzero(~untimed)[order]
         _refuse_repeats(times, kept, name)
-        values, gaps = (None if a is None else a[kept] for a in (values, gaps))
+        each = values, gaps, precisions
+        values, gaps, precisions = (None if a is None else a[kept] for a in each)
         X, counts = X[kept], unit_weights(len(kept)) if is_unit(counts) else counts[kept]
     if times.empty:
         return Series(values, X, counts, names, ((Clock.of_rows(0), None),), gaps)
@@ -125,7 +131,7 @@ def read_series(
     if not (timelines := tuple(filter(None, found))):
         raise DataError(f"{name} has times that do not fall on freq={freq!r}: leave freq out.")
     time_name = column_name or getattr(time, "name", None)
-    return Series(values, X, counts, names, timelines, gaps, time_name, indexed)
+    return Series(values, X, counts, names, timelines, gaps, time_name, indexed, precisions)
 
 
 def read_exog(exog: Data, like: Fit | None) -> Column | None:

@@ -65,12 +65,15 @@ def representative(counts: Array, most: int, rng: np.random.Generator) -> Array:
     return np.sort([order[0], order[-1], *rng.choice(order[1:-1], most - 2, replace=False)])
 
 
-def rows_with(moments: Moments) -> tuple[Array, Array]:
-    """Rows (..., 2m, m) and weights (..., 2m) that have these very moments.
+def rows_with(moments: Moments) -> tuple[Array, Array, Array | None]:
+    """Rows (..., 2m, m), weights (..., 2m) and any precisions (flat) that have these very moments.
 
-    They are mean ± √(m/n) rootⱼ, for each row j of the factor, each of weight n / 2m.
+    They are mean ± √(m/n) rootⱼ, for each row j of the factor, each of weight n / 2m. With
+    precisions, each has their mean, and their sum takes the place of n under the root.
     """
     m, n = moments.mean.shape[-1], np.expand_dims(moments.n, -1)
-    step = moments.root * np.sqrt(m / np.where(n > 0, n, 1))[..., None]
+    mass, n_or_1 = np.where(n > 0, np.expand_dims(moments.mass, -1), 1), np.where(n > 0, n, 1)
+    step = moments.root * np.sqrt(m / mass)[..., None]
     rows = moments.mean[..., None, :] + np.concatenate([step, -step], axis=-2)
-    return rows, np.repeat(n / (2 * m), 2 * m, axis=-1)
+    precisions = None if moments.precisions is None else np.repeat(mass / n_or_1, 2 * m)
+    return rows, np.repeat(n / (2 * m), 2 * m, axis=-1), precisions

@@ -18,8 +18,9 @@ from conjugant.models.regression import Design, regression_program
 
 @surrogate.register
 def _regression(post: DesignPosterior, most: int, rng: np.random.Generator) -> Surrogate:
-    rows, weights = rows_with(post.moments)
-    design, prior = Design(rows[:, :-1], rows[:, -1], weights), getattr(post.model, "prior", None)
+    rows, weights, precisions = rows_with(post.moments)
+    design = Design(rows[:, :-1], rows[:, -1], weights, precisions=precisions)
+    prior = getattr(post.model, "prior", None)
     return Surrogate(regression_program(design, post.intercept, prior, post.sigma), post._labelled)
 
 
@@ -29,7 +30,8 @@ def _vectors(post: MultivariateNormalPosterior, most: int, rng: np.random.Genera
     d, known = post.stats.width, post._known_root is not None
     kept = min(d, max(2, most if known else int((np.sqrt(4 * most + 1) - 1) / 2)))
     part = post if kept == d else _of_columns(post, np.sort(rng.choice(d, kept, replace=False)))
-    program = part.model.program(Vectors(*rows_with(part.stats.moments), kept))
+    rows, weights, precisions = rows_with(part.stats.moments)
+    program = part.model.program(Vectors(rows, weights, kept, precisions=precisions))
     family = part.family
     if post.model.prior is None and isinstance(family, GaussianWishart):  # no ν to take them from
         power = program.settings["power"] + (d - kept) / 2

@@ -52,8 +52,10 @@ def counted_rows(stats: Totals) -> CountedRows:
 
 
 def measured_rows(stats: Moments) -> Measurements:
-    y, weights = rows_with(stats)
-    return Measurements(y.ravel(), weights.ravel(), _codes(stats.groups, 2), stats.groups)
+    y, weights, precisions = rows_with(stats)
+    return Measurements(
+        y.ravel(), weights.ravel(), _codes(stats.groups, 2), stats.groups, precisions
+    )
 
 
 @surrogate.register

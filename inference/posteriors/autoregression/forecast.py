@@ -38,6 +38,8 @@ class Recursion:
         Shape (times, len(w)): what multiplies w at each time, with zeros for the lags.
     skip
         How many of those times are a gap at the end of the series, before the forecast starts.
+    noise
+        The variance of the noise to come, over σ².
     """
 
     family: Weights
@@ -46,6 +48,7 @@ class Recursion:
     past: Array
     inputs: Array
     skip: int
+    noise: float
 
     def run(self, w: Array, past: Array, push: Array) -> Array:
         """yₜ = pushₜ + Σ w_lag yₜ₋lag, as (times, n), for draws w (n, p) and push (times, n)."""
@@ -61,7 +64,8 @@ class Recursion:
     def paths(self, n: int, rng: np.random.Generator) -> Array:
         """Paths (n, steps), each with its own draw of the parameters."""
         draws = self.family.sample(n, rng)
-        push = self.family.sigma(draws).T * rng.standard_normal((len(self.inputs), n))
+        sigma = np.sqrt(self.noise) * self.family.sigma(draws)
+        push = sigma.T * rng.standard_normal((len(self.inputs), n))
         push += self.inputs @ draws["w"].T
         return self.run(draws["w"], self.past, push)[self.skip :].T
 
@@ -69,7 +73,7 @@ class Recursion:
         """Means and sds (n, steps): given w and σ, a step is Normal(mean, σ² Σ response²)."""
         draws = self.family.sample(n, rng)
         w, impulse = draws["w"], np.zeros((len(self.inputs), n))
-        impulse[0] = 1
+        impulse[0] = np.sqrt(self.noise)
         means = self.run(w, self.past, self.inputs @ w.T)
         spread = np.sqrt(np.cumsum(self.run(w, 0 * self.past, impulse) ** 2, axis=0))
         return means[self.skip :].T, self.family.sigma(draws) * spread[self.skip :].T

@@ -14,15 +14,19 @@ from conjugant.inference.conjugate.family import Update
 from conjugant.inference.distributions.univariate import EPSILON, quietly
 from conjugant.inference.posteriors.autoregression.forecast import Forecast, Recursion
 from conjugant.inference.posteriors.design import DesignPosterior, Weights
+from conjugant.inference.posteriors.residuals import Fitted
 from conjugant.inference.statistics.moments import Moments
 from conjugant.inference.statistics.stretch import Stretch, of_columns
 from conjugant.models.autoregression import AutoRegression
 from conjugant.models.base import observed
 from conjugant.models.regression import Design
 from conjugant.reading.arrays import dense
+from conjugant.reading.time.clock import likeliest
 from conjugant.reading.time.dates import IN_ORDER
 from conjugant.reading.time.future import in_order_of
+from conjugant.reading.time.lags import Points
 from conjugant.reading.time.series import Series, read_exog
+from conjugant.reading.weighting import one_precision
 
 #: So few times may look uneven by chance, and are judged only once they are used or continued.
 FEW_TIMES = 4
@@ -70,8 +74,30 @@ class AutoRegressionPosterior(DesignPosterior):
         """The regression rows of a series, from its own start."""
         return self.model.design(self.read(*data, **options))
 
+    def _fitted(self, /, *data: Data, **options: Data) -> Fitted:
+        """The values that have all their lags, under their times."""
+        series, regressors = self.read(*data, **options), self.stats.regressors
+        clock = series.timelines[likeliest([clock for clock, _ in series.timelines])][0]
+        if (regressors.trend or regressors.seasons) and clock.first != self.stats.clock.first:
+            raise DataError(
+                "The trend and the seasons are counted from the first fitted time: pass the series "
+                "from that time on. It may go on past the fitted rows."
+            )
+        rows = self.model.design(series)
+        points = Points.of(series, series.positions(regressors.lags))
+        _, weights, complete = regressors.windows(points, self.intercept)
+        at = points.at(len(points) - len(weights))
+        labels = clock.labels_at(at if complete is None else at[complete])
+        return Fitted(rows, self._line_at(rows.X), labels)
+
     def forecast(
-        self, steps: int | None = None, exog: Data = None, *, draws: int = 10_000, seed: Seed = 0
+        self,
+        steps: int | None = None,
+        exog: Data = None,
+        *,
+        precisions: Data = None,
+        draws: int = 10_000,
+        seed: Seed = 0,
     ) -> Forecast:
         """The values that follow the last row, with the uncertainty of the parameters.
 
@@ -85,6 +111,8 @@ class AutoRegressionPosterior(DesignPosterior):
         exog
             The exogenous columns at those times, if the fit has any. Rows that have times are
             matched by them.
+        precisions
+            That of the values to come, as one number, if the fitted values have precisions.
 
         Examples
         --------
@@ -97,6 +125,7 @@ class AutoRegressionPosterior(DesignPosterior):
         """
         family, regressors, draws = self.family, self.stats.regressors, whole(draws, "draws", 2)
         steps, future = self._future(steps, exog)
+        noise = float(self.moments.noise_of(one_precision(precisions)))
         lags, (start, skip) = np.array(regressors.lags, dtype=int), self._start()
         times, p = skip + steps, len(family.location)
         what = f"The paths through a gap of {skip:,} steps" if skip else "The simulated paths"
@@ -116,8 +145,8 @@ class AutoRegressionPosterior(DesignPosterior):
         X[exact, : len(lags)] = past[len(past) + exact[:, None] - lags]
         weights = slice(int(self.intercept), self.intercept + len(lags))
         return Forecast(
-            self.predictive(X[exact]),
-            Recursion(family, lags, weights, past, inputs, skip),
+            self.predictive(X[exact], noise),
+            Recursion(family, lags, weights, past, inputs, skip, noise),
             self._finite_moments() / degree,
             draws,
             int(np.random.default_rng(seed).integers(2**63)),
@@ -199,7 +228,7 @@ class AutoRegressionPosterior(DesignPosterior):
         """The degrees of freedom of w; or infinity for a perfect fit, which is a point mass."""
         noise: Any = self.family.noise
         spread = np.hypot.reduce(self.moments.root[:, -1])
-        size = np.sqrt(self.n) * abs(self.moments.mean[-1])
+        size = np.sqrt(self.moments.mass) * abs(self.moments.mean[-1])
         perfect = np.sqrt(2 * noise.b) <= NOISELESS * spread + 16 * EPSILON * size
         return np.inf if perfect else 2 * noise.a
 

@@ -195,7 +195,8 @@ def test_nist_regressions_keep_their_digits_in_any_row_order(
             post = cj.stream(model, ((X[i], y[i]) for i in np.split(order, range(5, len(y), 5))))
         else:
             rows = np.tile(order, copies := 1 if route == "one fit" else 256)
-            post = cj.exact(model, X[rows], y[rows], weights=np.full(len(rows), 1 / copies))
+            weights = np.full(len(rows), 1 / copies)
+            post = cj.exact(model, X[rows], y[rows], weights=weights, fractional=True)
         w = post.marginal("w")
         noise = np.sqrt(post.mle()["sigma2"] * len(y) / w.df)
         for ours, key in [
