@@ -16,13 +16,13 @@ from conjugant.core.types import Data, Seed, Sites
 from conjugant.inference.checking.draws import read_draws
 from conjugant.inference.checking.pseudo_rows import Surrogate, on_raw_rows, surrogate
 from conjugant.inference.checking.report import Report
+from conjugant.inference.checking.trees import WITHOUT_ROWS, add_groups
 from conjugant.inference.checking.verdict import Judgement, judge
 from conjugant.inference.checking.weights import resample
 from conjugant.inference.conjugate.family import Family
 from conjugant.inference.exact import as_model
 from conjugant.inference.labelling import Labelled
 from conjugant.inference.posterior import Posterior, posterior_of
-from conjugant.inference.trees import WITHOUT_ROWS, add_groups
 from conjugant.models.base import Model, Program
 
 

@@ -314,7 +314,7 @@ class Posterior(ABC, Generic[F]):
         sample = {site: x.reshape(shape + x.shape[1:]) for site, x in sample.items()}
         if data is None and not options:
             return self._labelled.tree(sample)
-        from conjugant.inference.trees import tree_with_data
+        from conjugant.inference.checking.trees import tree_with_data
 
         return tree_with_data(self, sample, data, options, rng)
 
