@@ -216,7 +216,7 @@ class Posterior(ABC, Generic[F]):
 
         site, c, title = read_contrast(self.axes, coefficients)
         self.require_density()
-        return self._combination(site, c)._named(title)
+        return self._combination(site, c)._named(title, kind="contrast")
 
     def _combination(self, site: str, c: Array) -> Distribution:
         from conjugant.inference.combinations import combination

@@ -63,7 +63,7 @@ class Distribution(ABC):
     name, axes
         What it is the distribution of, and the name and the labels of each axis, where known.
     kind
-        "predictive", "posterior", "difference" or "lift", for the words and the lines of a plot.
+        "predictive", "posterior", "difference", "lift" or "contrast", for the words of a plot.
     inputs
         For predictions, ``inputs()`` gives the columns that they were made at, by name.
     joint

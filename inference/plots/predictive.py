@@ -30,7 +30,7 @@ from conjugant.reading.arrays import floats
 #: The quantiles of the outer band, the inner band and the median.
 QUANTILES = (0.025, 0.25, 0.5, 0.75, 0.975)
 MOST_GROUPS, MOST_PANELS, MOST_BARS, MOST_CURVE_POINTS = 30, 9, 200, 5000
-COMPARISONS = "difference", "lift"
+COMPARISONS = "difference", "lift", "contrast"
 #: To take in zero, a comparison's panel grows by at most this many times its width.
 ZERO_REACH = 20
 

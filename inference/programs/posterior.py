@@ -111,7 +111,8 @@ class FunctionPosterior(Posterior[Family]):
         call, outlines = self._bind(data, options)
         site = predictive.chosen_site(outlines, self.stats.layout, site)
         self._require_predictable(call, [site])
-        return predictive.closed_form(call, outlines, self.stats.layout, self.stats.solution, site)
+        found = predictive.closed_form(call, outlines, self.stats.layout, self.stats.solution, site)
+        return found._named(site, kind="predictive")
 
     @refuses_shared_keywords
     def sample_predictive(
