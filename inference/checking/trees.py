@@ -35,6 +35,9 @@ def tree_with_data(
     rows = posterior.read(*arguments, **options)
     _require_same_fit(posterior, rows, {site: x[0, :4] for site, x in draws.items()})
     tree = add_groups(posterior._labelled.tree(draws), posterior, rows, draws, rng)
+    if "prior" in tree and "group" in tree["prior"].dims:
+        for name in ("prior", "posterior"):  # plot_prior_posterior makes an axis named "group"
+            tree[name] = tree[name].to_dataset().rename(group="group_")
     if "left_out" in tree.attrs:
         warnings.warn(tree.attrs["left_out"], stacklevel=3)
     return tree

@@ -125,11 +125,13 @@ def legend(figure: Figure, title: str | None = None) -> Figure:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
             handles.setdefault(label, handle)
     if handles:
+        # In inches, about: the text, and a key for each label.
+        needed = sum(0.065 * len(label) + 0.55 for label in handles)
         figure.legend(
             handles.values(),
             handles.keys(),
             loc="outside lower center",
-            ncols=len(handles) if len(handles) <= 5 or figure.get_figwidth() > 9 else 3,
+            ncols=math.ceil(len(handles) / math.ceil(needed / (1.05 * figure.get_figwidth()))),
             title=title and literal(title),
             title_fontsize=9,
             frameon=False,

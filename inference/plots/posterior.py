@@ -101,7 +101,7 @@ def _forest(vector: Distribution, grouped_by: str | None) -> tuple[Forest, list[
     """The forest of a vector, and the name of its intercept, which is on a scale of its own."""
     ((axis, labels),), name = (vector.axes or {}).items(), str(vector.name)
     if axis != "coefficient":
-        kind = grouped_by or "" if axis == "group" else axis
+        kind = grouped_by or "" if axis == "group" else axis.removesuffix("_group")
         return Forest(name, labels, vector, centre=None, kind=kind), []
     if labels[0] != "intercept":
         return Forest(name, labels, vector), []

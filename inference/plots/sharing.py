@@ -36,7 +36,7 @@ def sharing(target: Labelled, parameters: Data, most: int) -> Sharing:
     others, among = [], 0
     for name in dict.fromkeys(names):
         shape = shapes.get(name, ())
-        grouped = shape and next(iter(target.axes[name])) == "group" and shape[0] > 1
+        grouped = shape and next(iter(target.axes[name])).endswith("group") and shape[0] > 1
         if not grouped and not (crowded and len(shape) == 1 and shape[0] > MOST_OVERLAID):
             others.append(name)
             continue

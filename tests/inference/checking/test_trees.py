@@ -72,6 +72,17 @@ def test_arviz_plots_draw_the_tree(tree, plot, panels):
     assert sum(axes.has_data() for axes in figure.axes) == panels
 
 
+def test_plot_prior_posterior_takes_groups_though_it_has_an_axis_of_that_name():
+    post = cj.exact(cj.Coin(), [1, 0], by=["b", "a"])
+    tree = post.to_arviz(500, data=[1, 0], by=["b", "a"])
+    drawn = arviz("plots").plot_prior_posterior(tree, backend="matplotlib")
+    assert sum(axes.has_data() for axes in drawn.viz["figure"].item().axes) == 2
+    assert float(tree["posterior"]["theta"].sel(group_="b").mean()) == pytest.approx(
+        2 / 3, abs=0.03
+    )
+    assert cj.agreement(post, tree).verdict == "agree"
+
+
 def test_a_flat_prior_has_no_sensitivity_and_a_weight_is_so_many_observations():
     post = cj.exact(cj.Coin(), [1, 0], weights=[3, 9])
     tree = post.to_arviz(500, data=[1, 0], weights=[3, 9])
