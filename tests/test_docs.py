@@ -47,6 +47,11 @@ def test_page_examples_run_and_give_the_output_shown(page, tmp_path, monkeypatch
             names = example.globs
 
 
+def test_no_recipe_is_longer_than_six_lines():
+    recipes = [code for kind, code in blocks(ROOT / "docs" / "recipes.md") if kind == "pycon"]
+    assert max(len(re.findall(r"^(>>>|\.\.\.) ", code, re.M)) for code in recipes) <= 6
+
+
 def prose(page):
     return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.S | re.M)
 
