@@ -13,6 +13,7 @@ from conjugant.reading.labels import sort_levels
 
 def several_columns(by: Data, rows: int | None) -> dict[Hashable, Data] | None:
     """The columns of a frame, of a matrix or of a list of columns, or None if there is only one."""
+    columns: dict[Hashable, Data]
     if (frame := frames.as_frame(by, "by")) is not None:
         columns = {name: frames.column_of(frame, name) for name in frame.columns}
     elif getattr(by, "ndim", 1) == 2:
@@ -33,7 +34,7 @@ def _is_column(values: Data) -> bool:
     return isinstance(values, list) or (is_array and hasattr(values, "__len__"))
 
 
-def _as_columns(parts: Sequence[Data], rows: int | None) -> Sequence[Data]:
+def _as_columns(parts: Sequence[Sequence[Data]], rows: int | None) -> Sequence[Data]:
     """Lists within a list may be the columns, or the rows."""
     width = len(parts[0])
     if len(parts) == width == rows and rows > 1 and isinstance(parts[0], list):
@@ -45,7 +46,7 @@ def _as_columns(parts: Sequence[Data], rows: int | None) -> Sequence[Data]:
     return _transposed(parts) if are_rows else parts
 
 
-def _transposed(rows: Sequence[Data]) -> list[list[Data]]:
+def _transposed(rows: Sequence[Sequence[Data]]) -> list[list[Data]]:
     if len(widths := set(map(len, rows))) > 1:
         raise DataError(f"The rows of by have {sorted(widths)} labels: give each the same number.")
     return [list(column) for column in zip(*rows, strict=True)]

@@ -173,8 +173,8 @@ class _Tabulated(Distribution):
         u = np.arange(-8, 9) / 4
         z = self._exact_scores(u)
         for side in -1, 1:
-            while abs(z[at := np.argmax(side * u)]) < REACH and abs(u[at]) < 60:
-                u = np.append(u, u[at] * 1.1)
+            while abs(z[end := np.argmax(side * u)]) < REACH and abs(u[end]) < 60:
+                u = np.append(u, u[end] * 1.1)
                 z = np.append(z, self._exact_scores(u[-1:]))
         kept = np.flatnonzero(np.abs(z) < 2 * REACH)  # further out, x may round to its bound
         u, z = u[kept[np.argsort(u[kept])]], z[kept[np.argsort(u[kept])]]

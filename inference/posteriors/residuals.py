@@ -69,5 +69,6 @@ class WithResiduals(Posterior[F]):
         sigma = getattr(self.model, "sigma", None) or np.sqrt(self.marginal("sigma2").quantile(0.5))
         noise = self.moments.noise_of(fitted.rows.precisions)
         scaled = fitted.residuals / (sigma * np.sqrt(noise))
-        parts = fitted.line, scaled, fitted.rows.weights, fitted.labels
-        return plot_residuals(*(part[counted] for part in parts), self.names.outcome or "y")
+        line, weights, labels = fitted.line, fitted.rows.weights, fitted.labels[counted]
+        outcome = self.names.outcome or "y"
+        return plot_residuals(line[counted], scaled[counted], weights[counted], labels, outcome)

@@ -125,8 +125,8 @@ class Moments:
         """The variance of the noise of new rows, over σ²."""
         if precisions is None and self.precisions is not None:
             raise DataError(
-                "The fitted rows have precisions, so the spread of a new row depends on its own: "
-                f"pass precisions=. Their mean is {np.sum(self.mass) / np.sum(self.n):.6g}. For "
+                "The fitted rows have precisions, so the noise of a row depends on its own: pass "
+                f"precisions=. Their mean is {np.sum(self.mass) / np.sum(self.n):.6g}. To predict "
                 "the line of a regression alone, pass noise=False."
             )
         return 1.0 if precisions is None else 1 / precisions
