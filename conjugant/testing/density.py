@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro  # before its submodules: see conjugant/core/lazy.py
 from numpyro.distributions import biject_to
+from numpyro.distributions.transforms import Transform
 from numpyro.infer.util import potential_energy
 
 from conjugant.core.forks import require_working_jax
@@ -18,15 +19,17 @@ from conjugant.inference.checking.compiled import tracing
 from conjugant.inference.labelling import Labelled
 from conjugant.models.base import Program
 
-A, B = TypeVar("A"), TypeVar("B")
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 class Density:
     def __init__(self, program: Program, exact: Labelled) -> None:
         require_working_jax()
-        self.program, self.transforms = program, {}
+        self.program = program
+        self.transforms: dict[str, Transform] = {}
 
-        def note_supports(point: Sites) -> None:
+        def note_supports(point: dict[str, jax.Array]) -> None:
             model = numpyro.handlers.substitute(self._fresh(), point)
             trace = numpyro.handlers.trace(model).get_trace()
             self.transforms = {site: biject_to(trace[site]["fn"].support) for site in exact.shapes}
@@ -68,6 +71,6 @@ class Density:
     def _to_sites(self, x: Tensor) -> Sites:
         return {site: self.transforms[site](part) for site, part in self._split(x).items()}
 
-    def _to_vectors(self, draws: Sites) -> Array:
+    def _to_vectors(self, draws: Sites) -> jax.Array:
         parts = [transform.inv(draws[site]) for site, transform in self.transforms.items()]
         return jnp.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)

@@ -61,7 +61,7 @@ def near_a_bound() -> Answer:
 
 
 def simplex() -> Answer:
-    return _fit(Die(1, faces=range(1, 7)), [1, 1, 1, 1, 1, 2, 2, 2, 3, 5, 5, 6])
+    return _fit(Die(1, faces=(1, 2, 3, 4, 5, 6)), [1, 1, 1, 1, 1, 2, 2, 2, 3, 5, 5, 6])
 
 
 def correlated() -> Answer:

@@ -98,7 +98,7 @@ def _chain(
     size, (for_momenta, for_keys) = len(problem.unused), rng.spawn(2)
     state, total = State.at(2 * rng.standard_normal(size)), 1 + problem.warmup + draws
     parts, length = [], 8
-    while (length := min(length, total - int(state.count))) > 0:
+    while (length := min(length, total - int(state.made))) > 0:
         if stop.is_set():
             raise InterruptedError
         momenta, keys = np.zeros((STRETCH, size)), np.zeros((STRETCH, 2), dtype=np.uint32)

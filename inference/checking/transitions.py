@@ -51,9 +51,9 @@ class Problem(NamedTuple):
 
 
 class State(NamedTuple):
-    """A chain after ``count`` transitions. ``tuning`` is the state of NumPyro's dual averaging."""
+    """A chain after ``made`` transitions. ``tuning`` is the state of NumPyro's dual averaging."""
 
-    count: Tensor
+    made: Tensor
     z: Tensor
     potential: Tensor
     gradient: Tensor
