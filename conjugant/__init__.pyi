@@ -20,6 +20,7 @@ from .inference.stream import stream as stream
 from .models.autoregression import AutoRegression as AutoRegression
 from .models.coin import Coin as Coin
 from .models.die import Die as Die
+from .models.mixed import MixedRegression as MixedRegression
 from .models.multivariate_normal import MultivariateNormal as MultivariateNormal
 from .models.multivariate_normal import NormalInverseWishart as NormalInverseWishart
 from .models.naive_bayes import NaiveBayes as NaiveBayes

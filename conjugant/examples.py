@@ -41,6 +41,12 @@ def regression() -> Example:
     return Example(question, cj.LinearRegression(), (homes[["income"]], homes["food"]))
 
 
+def mixed_regression() -> Example:
+    model = cj.MixedRegression("mass ~ flipper + (1 | species:sex)")
+    question = "How much do penguins of one flipper length differ by species and sex?"
+    return Example(question, model, (cj.datasets.penguins().dropna(),))
+
+
 def autoregression() -> Example:
     question = "How does a year's sunspot number follow from the two before it?"
     return Example(question, cj.AutoRegression(2), (cj.datasets.sunspots(),))
@@ -93,6 +99,7 @@ EXAMPLES: dict[str, Callable[[], Example]] = {
         normal,
         multivariate_normal,
         regression,
+        mixed_regression,
         autoregression,
         naive_bayes,
         ngram,

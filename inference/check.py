@@ -10,7 +10,7 @@ import numpy as np
 
 from conjugant.core.arguments import refuse, whole
 from conjugant.core.errors import DataError
-from conjugant.core.limits import require_room
+from conjugant.core.limits import MAX_CELLS, require_room
 from conjugant.core.signatures import refuses_shared_keywords
 from conjugant.core.types import Data, Seed, Sites
 from conjugant.inference.checking.draws import read_draws
@@ -36,7 +36,16 @@ class _Run:
     subset: tuple[int, int]
 
     @classmethod
-    def of(cls, model: Any, data: Any, options: Any, most: int, rng: np.random.Generator) -> "_Run":
+    def of(
+        cls,
+        model: Any,
+        data: Any,
+        options: Any,
+        most: int,
+        rng: np.random.Generator,
+        checks: bool = True,
+    ) -> "_Run":
+        """A check may run on a smaller problem. Draws alone must be of the posterior itself."""
         if isinstance(model, Posterior):
             if data or options:
                 raise DataError("A posterior already holds its data: pass it alone.")
@@ -46,8 +55,11 @@ class _Run:
             rows = model.read(*data, **options)
             posterior = posterior_of(model, rows)
             rows = rows if data or options else None  # with no arguments, a program generates
+        if checks:
+            posterior.require_closed_form()
         posterior.require_density()
-        subset = whole(most, "max_parameters", 1), int(rng.integers(2**31))
+        most = whole(most, "max_parameters", 1)
+        subset = most if checks or posterior.separable else MAX_CELLS, int(rng.integers(2**31))
         return cls(posterior, rows, _surrogate(posterior, *subset, rows), subset)
 
     def identity(self) -> tuple[Program, Family, float | None]:
@@ -124,7 +136,7 @@ def nuts(
         ``draws`` and ``warmup`` are for each chain.
     max_parameters
         Where there are more independent parameters than this, a seeded subset is sampled, which
-        the posterior group's ``coverage`` attribute describes.
+        the posterior group's ``coverage`` attribute describes. A mixed model is sampled whole.
 
     Returns
     -------
@@ -140,7 +152,7 @@ def nuts(
             Call(model, data, options), seed=seed, chains=chains, draws=draws, warmup=warmup
         )
     rng = np.random.default_rng(seed)
-    run = _Run.of(model, data, options, max_parameters, rng)
+    run = _Run.of(model, data, options, max_parameters, rng, checks=False)
     return run.tree(*run.sample(rng, run.sizes(chains, warmup, draws)))
 
 

@@ -69,4 +69,6 @@ def exact(model: object, /, *data: Data, **options: Data) -> object:
         from conjugant.inference.cluster import exact_on_dask
 
         return exact_on_dask(exact, model, data, options)
-    return posterior_of(model, model.read(*data, **options), model._names(*data, **options))
+    posterior = posterior_of(model, model.read(*data, **options), model._names(*data, **options))
+    posterior.require_closed_form()
+    return posterior

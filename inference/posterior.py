@@ -56,6 +56,8 @@ class Posterior(ABC, Generic[F]):
 
     #: What an error recommends when it asks for a proper prior.
     remedy: ClassVar[str] = "a proper prior"
+    #: Whether NUTS can sample some of the parameters without the others.
+    separable: ClassVar[bool] = True
 
     # What each model's posterior provides.
 
@@ -134,6 +136,10 @@ class Posterior(ABC, Generic[F]):
                 f"The prior is improper, so the evidence is not defined. Pass {self.remedy}, or "
                 "compare models by score() on held-out data."
             )
+
+    def require_closed_form(self) -> None:
+        """Raise if only a sampler can serve this model, whatever rows are added."""
+        return
 
     def require_density(self) -> None:
         """Raise ImproperPosteriorError if the posterior is a point mass, as few can be."""

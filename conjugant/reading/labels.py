@@ -1,7 +1,7 @@
 """Labels (classes, groups, faces, states) as integer codes into a tuple of levels."""
 
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import filterfalse
 
 import numpy as np
@@ -104,3 +104,22 @@ def encode(
         codes = recoded(codes, place)
     kind = np.int8 if narrow and len(levels) <= BYTE else np.intp
     return codes.astype(kind, copy=False), levels, declared is not None
+
+
+def combine(columns: Sequence[Array], sizes: Sequence[int]) -> tuple[Array, Array]:
+    """The combinations of several columns of codes, each of which has ``size`` levels.
+
+    It gives each row's combination, and the codes (combinations, columns) of those, sorted. One
+    column keeps all its levels; several keep the combinations that occur.
+
+    Examples
+    --------
+    >>> combine([np.array([1, 0, 1]), np.array([2, 1, 2])], [2, 3])
+    (array([1, 0, 1]), array([[0, 1],
+           [1, 2]]))
+    """
+    codes, found = columns[0], np.arange(sizes[0])[:, None]
+    for column, size in zip(columns[1:], sizes[1:], strict=True):
+        keys, codes = np.unique(codes * size + column, return_inverse=True)
+        found = np.column_stack([found[keys // size], keys % size])
+    return codes, found

@@ -16,7 +16,9 @@ from scipy import special
 
 from conjugant.core.types import Array, Sites, Tensor
 from conjugant.inference.checking.compiled import QUICKLY, compile_once
+from conjugant.inference.checking.effects import Conditioned
 from conjugant.inference.checking.padding import pad
+from conjugant.inference.checking.pseudo_rows.mixed import MixedProgram
 from conjugant.inference.conjugate.family import Family
 from conjugant.inference.conjugate.mixture import Integrated
 from conjugant.inference.distributions.links import Link
@@ -102,6 +104,9 @@ class Funnel(NamedTuple):
         return jnp.concatenate([hyper, rest])[self.order], log_widths.sum() + log_scale.sum()
 
 
+Coordinates = Whitening | Funnel | Conditioned
+
+
 @compile_once(QUICKLY)
 def _unconstrain(model: Callable[[], None], draws: Sites) -> Sites:
     """The sampled sites on the real line. A deterministic site is no coordinate."""
@@ -116,11 +121,13 @@ def _unconstrain(model: Callable[[], None], draws: Sites) -> Sites:
 
 def straighten(
     program: Program, family: Family, rng: np.random.Generator, spare: int = 0
-) -> tuple[Whitening | Funnel, Sites]:
+) -> tuple[Coordinates, Sites]:
     """The map, and a point that shows the shape of each unconstrained site.
 
     The program has ``spare`` groups besides the family's. The map holds them still.
     """
+    if isinstance(program, MixedProgram):
+        return (conditioned := Conditioned.of(program.integrand)), conditioned.template()
     size = sum(int(np.prod(m.shape)) for m in family.marginals().values())
     n = max(1000, 8 * 2 ** (size - 1).bit_length())
     if isinstance(family, Integrated):

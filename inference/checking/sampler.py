@@ -13,8 +13,10 @@ from conjugant.core.threads import cores
 from conjugant.core.types import Array, Sites
 from conjugant.inference.checking.coordinates import straighten
 from conjugant.inference.checking.padding import spare_groups, widen
+from conjugant.inference.checking.pseudo_rows.mixed import MixedProgram
 from conjugant.inference.checking.transitions import STATISTICS, Problem, State, advance
 from conjugant.inference.conjugate.family import Family
+from conjugant.inference.distributions.univariate import Distribution
 from conjugant.models.base import Program
 
 #: Acceptance rates to aim for. The second, with its smaller steps, is tried if the first diverges.
@@ -69,8 +71,10 @@ def _sample(
     whitening, template = straighten(program, family, rng, spare)
     used = sum(x[: len(x) - spare].size if spare else x.size for x in template.values())
     unused = (np.arange(max(whitening.size, LEAST_DIMENSION)) >= used).astype(float)
+    # A mixed model may have no closed form. Its own map keeps it away from the limits.
+    marginals = {} if isinstance(program, MixedProgram) else family.marginals()
     for target in TARGET_ACCEPT:
-        problem = Problem(whitening, template, _limits(family, template), unused, warmup, target)
+        problem = Problem(whitening, template, _limits(marginals, template), unused, warmup, target)
         run = partial(_chain, program, problem, draws, stop)
         with ThreadPoolExecutor(min(chains, cores())) as pool:
             values, table = jax.tree.map(lambda *x: np.stack(x), *pool.map(run, rng.spawn(chains)))
@@ -80,13 +84,13 @@ def _sample(
     stats |= {"diverging": stats["diverging"] > 0, "n_steps": stats["n_steps"].astype(int)}
     stats["tree_depth"] = np.log2(np.maximum(stats["n_steps"], 1)).astype(int) + 1
     real = np.s_[:, :, :-spare] if spare else ...
-    return {site: values[site][real] for site in family.marginals()}, stats
+    return {site: values[site][real] for site in marginals or values}, stats
 
 
-def _limits(family: Family, template: Sites) -> Array:
+def _limits(marginals: dict[str, Distribution], template: Sites) -> Array:
     """For each unconstrained parameter, the range in which its site keeps some digits."""
     by_support: dict = {(0, 1): LOGIT_LIMITS, (0, np.inf): (-700.0, np.inf)}
-    supports = {site: marginal.support for site, marginal in family.marginals().items()}
+    supports = {site: marginal.support for site, marginal in marginals.items()}
     each = [by_support.get(supports.get(site, ()), (-np.inf, np.inf)) for site in sorted(template)]
     return np.repeat(each, [template[site].size for site in sorted(template)], axis=0).T
 

@@ -22,7 +22,7 @@ from numpyro.infer.util import constrain_fn, potential_energy
 
 from conjugant.core.types import Array, Sites, Tensor
 from conjugant.inference.checking.compiled import compile_once
-from conjugant.inference.checking.coordinates import Funnel, Whitening
+from conjugant.inference.checking.coordinates import Coordinates
 
 FIRST_STEP_SIZE = 0.5
 MOST_DEPTH = 10
@@ -42,7 +42,7 @@ class Problem(NamedTuple):
         1 for each entry of z that the map ignores. Those are independent standard normals.
     """
 
-    whitening: Whitening | Funnel
+    whitening: Coordinates
     template: Sites
     limits: Array
     unused: Array

@@ -171,14 +171,18 @@ class GaussianLinear(Family):
             mode[self.variance_site] = self.noise.b / (self.noise.a + 1 + self.root.shape[-1] / 2)
         return mode
 
-    @quietly
     def log_prob(self, values: Sites) -> Array:
+        return total(self.log_probs(values), self.location.ndim - 1)
+
+    @quietly
+    def log_probs(self, values: Sites) -> Array:
+        """The log density of each of the independent copies."""
         z, sigma = self._standardise(values)
         density = log_det(self.root) - (z**2 / 2 + LOG_2PI / 2 + np.log(sigma)).sum(axis=-1)
         if isinstance(self.noise, InverseGamma):
             sigma2 = values[self.variance_site]
             density = np.where(sigma2 > 0, density + self.noise.log_prob(sigma2), -np.inf)
-        return total(density, self.location.ndim - 1)
+        return density
 
     def sample(self, n: int, rng: np.random.Generator) -> Sites:
         draws = {self.site: rng.standard_normal((n, *self.location.shape))}

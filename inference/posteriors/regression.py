@@ -95,7 +95,7 @@ class LinearRegressionPosterior(DesignPosterior):
 
     def _at_rows(self, predictive: Distribution, X: Data) -> Distribution:
         """``predictive``, with the labels of the rows ``X`` and the names of the data."""
-        labels, inputs = row_labels(X, predictive.shape[0]), partial(_inputs, X, self._variables)
+        labels, inputs = row_labels(X, predictive.shape[0]), partial(inputs_of, X, self._variables)
         return replace(predictive, labels=labels, inputs=inputs, name=self.names.outcome or "y")
 
     @property
@@ -107,7 +107,7 @@ class LinearRegressionPosterior(DesignPosterior):
 
     def _describe(self, X: Data, row: int) -> str:
         """A row for a message, with the values of the formula's variables."""
-        if not self.stats.encoding or not (columns := _inputs(X, self._variables)):
+        if not self.stats.encoding or not (columns := inputs_of(X, self._variables)):
             return f"row {row}"
         cells = [(name, column[row]) for name, column in columns.items()]
         shown = (f"{k} = {x!r}" if isinstance(x, str) else f"{k} = {x}" for k, x in cells[:8])
@@ -152,7 +152,7 @@ class LinearRegressionPosterior(DesignPosterior):
         return replace(self.stats.signature(), response=response, correlations=correlations)
 
 
-def _inputs(X: Data, used: Collection[Hashable]) -> dict[Hashable, Series]:
+def inputs_of(X: Data, used: Collection[Hashable]) -> dict[Hashable, Series]:
     """The ``used`` columns of a frame, or a single named column."""
     if (frame := as_frame(X, "X")) is None:
         return {name: X} if (name := name_of(X)) else {}

@@ -29,7 +29,7 @@ def triangle(*blocks: Array) -> Array:
         blocks = (*blocks, np.zeros((short, m)))
     batch = np.broadcast_shapes(*(block.shape[:-2] for block in blocks))
     stacked = np.concatenate([np.broadcast_to(b, batch + b.shape[-2:]) for b in blocks], axis=-2)
-    if m <= 2 and math.prod(batch) > MANY:
+    if stacked.shape[-2] <= 6 and math.prod(batch) > MANY:
         return by_rotations(stacked)
     return np.asarray(np.linalg.qr(stacked, mode="r"))
 

@@ -51,31 +51,57 @@ def read_formula(
     response: bool,
 ) -> Matrices:
     """The columns of ``formula``, without the intercept. ``y`` is None if the frame lacks it."""
+    return read_parts(
+        formula, intercept, data, weights=weights, missing=missing, like=like, response=response
+    )[0]
+
+
+def read_parts(
+    formula: str,
+    intercept: bool,
+    data: Data,
+    others: Sequence[Side] = (),
+    by: tuple[str, ...] = (),
+    *,
+    weights: Weighting,
+    missing: Missing,
+    like: Encoding | None,
+    response: bool,
+) -> tuple[Matrices, list[SideColumns], dict[str, Column]]:
+    """The same and, on the same rows, the columns of ``others`` and the labels in ``by``."""
     frame = frames.as_frame(data, "The frame")
     if frame is None:
         raise refuse("The data", (), type(data).__name__, "be one frame, as there is a formula")
     present = _names(frame)
-    left, right, dot = _sides(formula, intercept, present, weights, like)
+    left, right, dot = _sides(formula, intercept, present, weights, like, by)
     response = response and all(name in present for name in left.columns)
-    (X, *y), sheet, encoding = read_sides(
-        [right], frame, left if response else None, weights=weights, missing=missing, like=like
+    outcome = left if response else None
+    built, sheet, encoding = read_sides(
+        [right, *others], frame, outcome, by=by, weights=weights, missing=missing, like=like
     )
+    X, inside, y = built[0], built[1 : 1 + len(others)], built[1 + len(others) :]
     if y and len(y[0].names) != 1:
         width = len(y[0].names)
         raise DataError(f"The left side of {formula!r} has {width} columns: it must have one.")
     outputs = dense(y[0].values)[:, 0] if y else None
     encoding = replace(encoding, available=dot, terms=X.terms)
-    return Matrices(
+    fixed = Matrices(
         X.values, outputs, sheet.weights, X.names, encoding, sheet.values("precisions"), sheet.kept
     )
+    return fixed, inside, {name: sheet.columns[f"group {name}"] for name in by}
 
 
 def _sides(
-    formula: str, intercept: bool, present: Iterable[str], weights: Weighting, like: Encoding | None
+    formula: str,
+    intercept: bool,
+    present: Iterable[str],
+    weights: Weighting,
+    like: Encoding | None,
+    by: tuple[str, ...] = (),
 ) -> tuple[Side, Side, tuple[str, ...]]:
     """The response, the inputs, and which of the ``present`` columns a ``.`` stands for."""
     left = parse(formula, intercept, ()).response
-    aside = (*left.columns, *weights.names)
+    aside = (*left.columns, *weights.names, *by)
     if like is not None:
         dot = like.dot(left, intercept)
     else:
@@ -95,6 +121,7 @@ def read_sides(
     frame: nw.DataFrame,
     response: Side | None = None,
     *,
+    by: tuple[str, ...] = (),
     weights: Weighting = UNWEIGHTED,
     missing: Missing = "raise",
     like: Encoding | None = None,
@@ -102,6 +129,7 @@ def read_sides(
     """The columns of several sides, the response's last, on the rows that are complete in all.
 
     The rows' weights and what was learnt come with them. ``like`` is what an earlier fit learnt.
+    The labels of the columns ``by`` are read too, into the sheet.
     """
     sides = [*inputs, response] if response else inputs
     if like is None and (faults := [fault for side in sides for fault in side.faults]):
@@ -110,7 +138,7 @@ def read_sides(
     outputs = response.factors.values() if response else ()
     present = _names(frame)
     used = tuple(dict.fromkeys(name for side in sides for name in side.columns))
-    frames.require_columns(tuple(present), used, "The frame")
+    frames.require_columns(tuple(present), used + by, "The frame")
     frames.require_columns(tuple(present), weights.names, "The frame")
     weights = weights.resolved(lambda name: frames.column_of(frame, present[name]))
 
@@ -123,6 +151,9 @@ def read_sides(
             read = labels(frames.column_of(frame, present[name]), name)
             exact.add(name)
         given[f"column {name}"] = replace(read, source=frame.to_native())
+    for name in by:
+        read = labels(frames.column_of(frame, present[name]), name)
+        given[f"group {name}"] = replace(read, source=frame.to_native())
     learns = any(factor.learns for factor in factors)
     given["precisions"] = weights.precision_column(None, len(frame))
     counts = weights.checked_weights()

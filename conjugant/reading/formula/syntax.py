@@ -94,9 +94,19 @@ def parse_side(text: str, dot: tuple[str, ...] = (), aside: tuple[str, ...] = ()
     return _side(text, list(_pieces(text)), dot, aside)
 
 
+def tokens_of(formula: str) -> list[str]:
+    """The names, numbers, signs and spaces that make up a formula."""
+    return _TOKEN.findall(formula)
+
+
+def has_bar(formula: str) -> bool:
+    """Whether a | stands outside the formula's factors."""
+    return "|" in _pieces(formula)
+
+
 def _pieces(formula: str) -> Iterator[Expression | str]:
     """The factors of a formula, and the signs and numbers between them."""
-    tokens, start = _TOKEN.findall(formula), 0
+    tokens, start = tokens_of(formula), 0
     while start < len(tokens):
         token, stop = tokens[start], start + 1
         if token == "{":
@@ -129,6 +139,11 @@ def _side(
     implied: bool = True,
 ) -> Side:
     """``implied`` is whether there is an intercept unless the text removes it."""
+    if "|" in pieces:
+        raise DataError(
+            f"formula is {formula!r}, which has a bar. For effects that vary by group, use "
+            "cj.MixedRegression('y ~ x + (1 | g)'). For 'or', write I(a | b)."
+        )
     others = [expressions.column(name) for name in dot] if "." in pieces else []
     written = [piece for piece in pieces if isinstance(piece, Expression)]
     safe = {factor: f"f{i}" for i, factor in enumerate(dict.fromkeys(written + others))}

@@ -4,13 +4,21 @@ Those pseudo-rows have the statistics of the real ones, so the posterior is the 
 takes no longer for more data. Each module registers its models with :func:`surrogate`.
 """
 
-from conjugant.inference.checking.pseudo_rows import gaussian, groups, naive_bayes, network, ngram
+from conjugant.inference.checking.pseudo_rows import (
+    gaussian,
+    groups,
+    mixed,
+    naive_bayes,
+    network,
+    ngram,
+)
 from conjugant.inference.checking.pseudo_rows.base import Surrogate, on_raw_rows, surrogate
 
 __all__ = [
     "Surrogate",
     "gaussian",
     "groups",
+    "mixed",
     "naive_bayes",
     "network",
     "ngram",
