@@ -22,7 +22,7 @@ from conjugant.core.arguments import listing, refuse
 from conjugant.core.errors import DataError
 from conjugant.core.lazy import dist, jnp, numpyro
 from conjugant.core.types import Array, Data, Missing, Tensor
-from conjugant.models.base import Model, Program, observations
+from conjugant.models.base import Model, Program, observations, row_sd
 from conjugant.models.priors import LinearPrior, Prior, flat, linear_prior, lower_root
 from conjugant.models.regression import Design, regression_program, require_weights
 from conjugant.reading.labels import combine
@@ -48,6 +48,7 @@ def mixed_regression(
     group: Tensor,
     y: Tensor | None,
     weights: Tensor,
+    precisions: Tensor | None,
     intercept: bool,
     prior: LinearPrior,
     populations: list[Population],
@@ -59,7 +60,7 @@ def mixed_regression(
         u = sample_effects(*population, sigma)
         mean += (u[group[:, i]] * Z[:, list(population.grouping.columns)]).sum(axis=1)
     with observations(weights):
-        numpyro.sample("y", dist.Normal(mean, sigma), obs=y)
+        numpyro.sample("y", dist.Normal(mean, row_sd(sigma, precisions)), obs=y)
 
 
 def sample_effects(grouping: "Grouping", size: int, unit: Tensor, sigma: Tensor) -> Tensor:
@@ -180,15 +181,16 @@ class MixedRegression(Model["MixedPosterior"]):
         frame: Data,
         *,
         weights: Data = None,
+        precisions: Data = None,
         fractional: bool = False,
         missing: Missing = "raise",
         like: Fitted | None = None,
         response: bool = True,
     ) -> "GroupedRows":
-        """Read a frame. ``weights`` may name a column, and ``response=False`` ignores y's."""
+        """Read a frame, whose columns ``weights`` and ``precisions`` may name."""
         from conjugant.reading.formula.bars import read_bars
 
-        known, counts = like.encoding if like else None, Weighting(weights, fractional=fractional)
+        known, counts = like.encoding if like else None, Weighting(weights, precisions, fractional)
         rows = read_bars(
             self.formula, frame, weights=counts, missing=missing, like=known, response=response
         )
@@ -199,10 +201,11 @@ class MixedRegression(Model["MixedPosterior"]):
         return self.formula.partition("~")[0].strip()
 
     def program(self, rows: "GroupedRows") -> Program:
-        line = regression_program(Design(*rows.fixed), self.intercept, self.prior)
-        X, y, weights, *_ = rows.fixed
+        fixed = Design(*rows.fixed)
+        line = regression_program(fixed, self.intercept, self.prior)
+        weights = fixed.weights
         Z = np.column_stack([np.ones(len(weights)), rows.slopes])
-        weighted, group, populations = Z * np.sqrt(weights)[:, None], [], []
+        weighted, group, populations = Z * np.sqrt(fixed.masses)[:, None], [], []
         for grouping in rows.groupings:
             sizes = [len(rows.levels[name]) for name in grouping.by]
             codes, found = combine([rows.codes[name] for name in grouping.by], sizes)
@@ -212,6 +215,6 @@ class MixedRegression(Model["MixedPosterior"]):
         settings = {"intercept": self.intercept, "prior": line.settings["prior"]}
         return Program(
             mixed_regression,
-            {"X": X, "Z": Z, "group": np.column_stack(group), "y": y, "weights": weights},
+            line.rows | {"Z": Z, "group": np.column_stack(group)},
             settings | {"populations": populations},
         )

@@ -50,6 +50,9 @@ def _rows_with(stats: MixedStatistics, cells: Cells) -> GroupedRows:
     weights = (n / np.bincount(cell))[cell]
     rows = mean[cell] + steps / np.sqrt(2 * np.where(weights > 0, weights, 1))[:, None]
     fixed = Matrices(rows[:, k - 1 : -1], rows[:, -1], weights, stats.fixed.names, stats.encoding)  # type: ignore[arg-type]
+    if stats.fixed.moments.precisions is not None:  # each row gets their mean
+        precisions = np.full(len(weights), stats.mean_precision)
+        fixed = fixed._replace(weights=weights / precisions, precisions=precisions)
     codes = dict(zip(cells.levels, cells.codes[cell].T, strict=True))
     return GroupedRows(fixed, rows[:, : k - 1], codes, cells.levels, stats.groupings)
 
@@ -62,7 +65,7 @@ def _some_groups(
     All that the whole says of the slopes goes within those groups, so that none is left open.
     """
     integrand, stats, cells = post._integrand, post.stats, post.stats.cells
-    factors, sizes = integrand.system.factors, cells.top[:, 0, 0] ** 2
+    factors, sizes = integrand.system.factors, cells.top[:, 0, 0] ** 2 / stats.mean_precision
     if sum(factor.effects for factor in factors) <= most:
         return post, ""
     kept = sizes > 0

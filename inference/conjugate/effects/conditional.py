@@ -159,6 +159,31 @@ class Conditional(Family):
         spread = np.einsum("srn,srn->sn", total[:, 1:], total[:, 1:])
         return total[:, 0], variance + spread + np.einsum("jsn,jsn->sn", own, own)
 
+    def combination(self, site: str, c: Array) -> Array:
+        """The mean of Σ c · u over one factor's effects, and its sd over σ, of shape (2, nodes).
+
+        It is g · [−β, 1] for some g, plus each leading group's own noise.
+        """
+        system, rest = self.system, self.rest
+        factors, rows = system.factors, system.rows
+        i = [site_of(factor)[0] for factor in factors].index(site)
+        c, basis = c.reshape(factors[i].size, -1), factors[i].covariance.basis
+        g, own = np.zeros((len(rest.location), system.width)), np.zeros(1)
+        if i:
+            start = sum(factor.effects for factor in factors[1:i])
+            g[:, start : start + c.size] = -(c @ basis).ravel()
+        else:
+            used = np.flatnonzero(c.any(axis=1))
+            gain, R = (part[:, rows.kind[used]] for part in self._groups)
+            chosen = (used[:, None] * c.shape[1] + np.arange(c.shape[1])).ravel()
+            h = apply(gain.mT, c[used]).reshape(len(g), -1)
+            g = np.hstack([h @ rows.others[chosen], h @ rows.fixed[chosen]])
+            spread = (basis @ self.roots[0])[:, None] @ invert_upper(R)
+            own = (apply(spread.mT, c[used]) ** 2).sum(axis=(1, 2))
+        shared = (apply(rest.inverse_root.mT, g[:, :-1]) ** 2).sum(axis=1)
+        mean = g[:, -1] - (g[:, :-1] * rest.location).sum(axis=1)
+        return np.array([mean, np.sqrt(shared + own)])
+
     def _between(self, columns: Array, chosen: Array | slice = slice(None)) -> Array:
         """Some rows of the Cⱼ, times ``columns`` (r + 1, any)."""
         rows, at = self.system.rows, self.system.others

@@ -9,12 +9,12 @@ from typing import Self, TypeAlias, cast
 import numpy as np
 
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Sites
+from conjugant.core.types import Array, Numbers, Sites
 from conjugant.inference.conjugate.derived import Derived
 from conjugant.inference.conjugate.effects.conditional import Conditional, Sums, positions_of
 from conjugant.inference.conjugate.effects.elimination import KEPT_CELLS, batches
 from conjugant.inference.conjugate.effects.integrand import Integrand, split
-from conjugant.inference.conjugate.gaussian import GaussianLinear
+from conjugant.inference.conjugate.gaussian import GaussianLinear, with_noise
 from conjugant.inference.conjugate.mixture import Integrated
 from conjugant.inference.distributions.blockwise import Blockwise
 from conjugant.inference.distributions.continuous import InverseGamma, StudentT
@@ -152,17 +152,26 @@ class Effects(Integrated):
             marginals[site] = Stacked(own, at.shape[1:]) if at.ndim > 1 else own[0]
         return marginals
 
-    def of_sums(self, sums: Sums, noise: bool) -> Distribution:
-        """The distribution of each sum, perhaps with the noise of a new row."""
+    def of_sums(self, sums: Sums, noise: Numbers) -> Distribution:
+        """The distribution of each sum, with noise of the variance ``noise`` · σ²."""
         return self._mixture(self._moments_of(sums), np.arange(len(sums.X)), noise)
 
-    def _mixture(self, of: Moments, positions: Array, noise: bool = False) -> Distribution:
+    @quietly
+    def of_effects(self, site: str, c: Array) -> Distribution:
+        """The distribution of Σ c · u, over the effects u of one factor."""
+        nodes, width = self.quadrature.nodes, self.integrand.system.width
+        spans = batches(len(nodes), width**2 + np.count_nonzero(c))
+        each = [self.integrand.given(nodes[span]).combination(site, c) for span in spans]
+        return self.mix(with_noise(self._noise, *np.concatenate(each, axis=1)))
+
+    def _mixture(self, of: Moments, positions: Array, noise: Numbers = 0.0) -> Distribution:
         a, b = self._noise.a, np.asarray(self._noise.b)
+        own = np.broadcast_to(noise, positions.shape)
 
         @quietly
         def components(nodes: Array, *at: Array) -> Distribution:
             mean, variance = of(nodes, positions[at])
-            return StudentT(2 * a, mean, np.sqrt(b[nodes] / a * (variance + noise)))
+            return StudentT(2 * a, mean, np.sqrt(b[nodes] / a * (variance + own[at])))
 
         return self.mix(Blockwise((len(b), *positions.shape), components))
 

@@ -6,11 +6,12 @@ import numpy as np
 from scipy import special
 
 from conjugant.core.limits import require_room
-from conjugant.core.types import Array, Levels
+from conjugant.core.types import Array, Levels, Numbers
 from conjugant.inference.conjugate.effects.conditional import Sums, site_of
 from conjugant.inference.conjugate.effects.elimination import batches
 from conjugant.inference.conjugate.effects.family import Effects
 from conjugant.inference.conjugate.effects.reduction import fixed_columns
+from conjugant.inference.conjugate.line import noise_draws
 from conjugant.inference.distributions.triangular import apply, invert_upper
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.posteriors.mixed.statistics import MixedStatistics
@@ -41,9 +42,19 @@ def sums_of(rows: GroupedRows, stats: MixedStatistics, family: Effects) -> Sums:
     return Sums(X[:, -(len(system.centre) - 1) :], Z, groups)
 
 
+def mean_of(sums: Sums, family: Effects) -> Array:
+    """The posterior mean of each sum. A new group's effects have the mean 0."""
+    marginals = family.marginals()
+    total = sums.X @ marginals["w"].mean()
+    for factor, z, group in zip(family.integrand.system.factors, *sums[1:], strict=True):
+        u = marginals[site_of(factor)[0]].mean().reshape(factor.size, -1)
+        total += np.einsum("sk,sk->s", np.vstack([u, 0 * u[:1]])[np.minimum(group, len(u))], z)
+    return total
+
+
 @quietly
 def joint_draws(
-    family: Effects, sums: Sums, noise: bool, n: int, rng: np.random.Generator
+    family: Effects, sums: Sums, noise: Numbers, n: int, rng: np.random.Generator
 ) -> Array:
     """Each draw takes one draw of all the parameters, and one of each new group's effects."""
     factors, draws = family.integrand.system.factors, np.empty((n, len(sums.X)))
@@ -58,7 +69,7 @@ def joint_draws(
                 sigma[..., None] * rng.standard_normal(shape) @ (factor.covariance.basis @ root).mT
             )
             total += np.einsum("nsk,sk->ns", np.concatenate([known, new], axis=1)[:, group], z)
-        draws[span] = total + sigma * rng.standard_normal(total.shape) if noise else total
+        draws[span] = total + sigma * noise_draws(noise, total.shape, rng)
     return draws
 
 

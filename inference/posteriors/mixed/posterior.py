@@ -14,8 +14,9 @@ import numpy as np
 
 from conjugant.core.arguments import listing
 from conjugant.core.errors import NotConjugateError
+from conjugant.core.lazy import pd
 from conjugant.core.types import Array, Data, Sites
-from conjugant.inference.conjugate.effects.conditional import Sums
+from conjugant.inference.combinations import line_combination
 from conjugant.inference.conjugate.effects.covariances import Covariance
 from conjugant.inference.conjugate.effects.family import Effects
 from conjugant.inference.conjugate.effects.integrand import Integrand
@@ -23,8 +24,8 @@ from conjugant.inference.conjugate.family import Family, Update
 from conjugant.inference.conjugate.gaussian import GaussianLinear
 from conjugant.inference.distributions.univariate import Distribution
 from conjugant.inference.labelling import Axes
-from conjugant.inference.posterior import Posterior
-from conjugant.inference.posteriors.mixed.groups import forests, joint_draws, sums_of
+from conjugant.inference.posteriors.line_summaries import covariance, labelled_square
+from conjugant.inference.posteriors.mixed.groups import forests, joint_draws, mean_of, sums_of
 from conjugant.inference.posteriors.mixed.preparation import (
     FREE_OF_UNITS,
     covariances_of,
@@ -33,10 +34,12 @@ from conjugant.inference.posteriors.mixed.preparation import (
 )
 from conjugant.inference.posteriors.mixed.statistics import MixedStatistics
 from conjugant.inference.posteriors.regression import LinearRegressionPosterior, inputs_of
+from conjugant.inference.posteriors.residuals import Fitted, WithResiduals, row_index
+from conjugant.inference.statistics.moments import Moments
 from conjugant.inference.statistics.signature import Signature
 from conjugant.models.base import observed
 from conjugant.models.mixed import MixedRegression
-from conjugant.models.regression import LinearRegression
+from conjugant.models.regression import Design, LinearRegression
 from conjugant.reading.formula.bars import GroupedRows, split
 from conjugant.reading.frames import row_labels
 
@@ -48,7 +51,7 @@ MOST_INTEGRATED = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MixedPosterior(Posterior[Effects]):
+class MixedPosterior(WithResiduals[Effects]):
     model: MixedRegression
     stats: MixedStatistics
 
@@ -93,7 +96,8 @@ class MixedPosterior(Posterior[Effects]):
     def condition(self, prior: Family, stats: MixedStatistics) -> Update[Effects]:
         self.require_closed_form()
         family = Effects.of(self._integrand if stats is self.stats else self._integrand_of(stats))
-        return Update(family, lambda: family.quadrature.log_evidence)
+        constant = stats.fixed.moments.log_constant
+        return Update(family, lambda: family.quadrature.log_evidence + constant)
 
     @property
     def _integrated(self) -> dict[str, int]:
@@ -142,11 +146,29 @@ class MixedPosterior(Posterior[Effects]):
         return axes | effects
 
     def _combination(self, site: str, c: Array) -> Distribution:
-        if site != "w":
-            return super()._combination(site, c)
-        sizes = [covariance.k for covariance in self._integrand.covariances]
-        sums = Sums(c[None], [np.zeros((1, k)) for k in sizes], [np.zeros(1, int)] * len(sizes))
-        return self.family.of_sums(sums, noise=False).entry(0)
+        if site == "w":
+            return self.family.mix(line_combination(self.family._line, c))
+        if site.startswith("u_"):
+            return self.family.of_effects(site, c)
+        return super()._combination(site, c)
+
+    def cov(self) -> "pd.DataFrame":
+        """The posterior covariance of the weights, labelled by their names."""
+        shares = np.exp(self.family.quadrature.log_weights)
+        return labelled_square(covariance(self.family._line, shares), self._ungrouped.coefficients)
+
+    @property
+    def moments(self) -> Moments:
+        return self.stats.fixed.moments
+
+    def _fitted(self, /, *data: Data, **options: Data) -> Fitted:
+        """The line includes the effects of each row's own groups."""
+        rows = self.read(*data, **options)
+        fixed, line = (
+            Design(*rows.fixed),
+            mean_of(sums_of(rows, self.stats, self.family), self.family),
+        )
+        return Fitted(fixed, line, row_index(fixed, *data, *options.values()))
 
     def mle(self) -> Sites:
         """Maximum likelihood with the effects integrated out, and their modes at that estimate."""
@@ -161,18 +183,20 @@ class MixedPosterior(Posterior[Effects]):
         both = self.condition(self.prior, self.stats.merge(held_out))
         return np.float64(both.log_evidence - self.log_marginal())
 
-    def predict(self, frame: Data, *, noise: bool = True) -> Distribution:
+    def predict(self, frame: Data, *, noise: bool = True, precisions: Data = None) -> Distribution:
         """The response at each row of ``frame``, or with ``noise=False`` its mean in that group.
 
         A label that the fit has not seen is a new group, with effects from the population.
         """
         family = self.family
-        sums = sums_of(self.read(frame, response=False), self.stats, family)
+        rows = self.read(frame, precisions=precisions, response=False)
+        sums = sums_of(rows, self.stats, family)
+        variance = self.moments.noise_of(rows.fixed.precisions) if noise else 0.0
         inside = (name for bar in split(self.model.formula)[1] for name in bar.side.columns)
         used = {*self._ungrouped._variables, *inside, *self.stats.cells.levels}
         return replace(
-            family.of_sums(sums, noise),
-            joint=partial(joint_draws, family, sums, noise),
+            family.of_sums(sums, variance),
+            joint=partial(joint_draws, family, sums, variance),
             labels=row_labels(frame, len(sums.X)),
             inputs=partial(inputs_of, frame, used),
             name=self.model._outcome(),

@@ -12,6 +12,8 @@ from conjugant.core.types import Array, Levels
 from conjugant.inference.posteriors.regression import RegressionStatistics
 from conjugant.inference.statistics.cells import Cells
 from conjugant.inference.statistics.moments import Moments
+from conjugant.inference.statistics.scan import scan
+from conjugant.models.regression import Design
 from conjugant.reading.formula.bars import GroupedRows, Grouping
 from conjugant.reading.formula.encoding import Encoding
 
@@ -26,17 +28,23 @@ class MixedStatistics:
 
     @classmethod
     def of(cls, rows: GroupedRows, y: Array) -> Self:
-        X, _, weights, names, encoding, *_ = rows.fixed
-        cells = Cells.of(rows.slopes, [X, y[:, None]], weights, rows.codes, rows.levels)
+        X, _, weights, names, encoding, precisions, _ = fixed = Design(*rows.fixed)
+        cells = Cells.of(rows.slopes, [X, y[:, None]], fixed.masses, rows.codes, rows.levels)
         T, n = cells.factor(), weights.sum()
-        moments = Moments(n, T[0, 1:] / (T[0, 0] or 1), T[1:, 1:]).with_cubes(y, weights)
+        own = None if precisions is None else scan([y[:, None]], weights, precisions).precisions
+        moments = Moments(n, T[0, 1:] / (T[0, 0] or 1), T[1:, 1:], precisions=own)
+        moments = moments.with_cubes(y, weights)
         return cls(
-            RegressionStatistics(moments, len(names), names, encoding), cells, rows.groupings
+            RegressionStatistics(moments, X.shape[1], names, encoding), cells, rows.groupings
         )
 
     @property
     def n(self) -> Array:
         return self.fixed.n
+
+    @property
+    def mean_precision(self) -> float:
+        return float(self.fixed.moments.mass / self.n)
 
     @property
     def encoding(self) -> Encoding | None:
@@ -70,6 +78,6 @@ class MixedStatistics:
         return joined if len(set(joined)) == len(joined) else tuple(map(str, self.keys(grouping)))
 
     def sizes(self, grouping: Grouping) -> Array:
-        """The number of rows in each group of a factor."""
+        """The number of rows in each group of a factor, each times any precision."""
         group, found = self.groups[grouping]
         return np.bincount(group, self.cells.top[:, 0, 0] ** 2, len(found))
