@@ -9,6 +9,7 @@ from .inference.check import nuts as nuts
 from .inference.checking.report import Report as Report
 from .inference.compare import compare as compare
 from .inference.exact import exact as exact
+from .inference.integration.posterior import integrate as integrate
 from .inference.optimize.ascent import Ascent as Ascent
 from .inference.optimize.ascent import optimize as optimize
 from .inference.posterior import Posterior as Posterior

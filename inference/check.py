@@ -50,6 +50,11 @@ class _Run:
             if data or options:
                 raise DataError("A posterior already holds its data: pass it alone.")
             posterior, rows = model, None
+        elif _is_function(model):
+            from conjugant.inference.integration.posterior import exact_or_integrated
+
+            posterior = exact_or_integrated(model, data, options)
+            rows = posterior.stats
         else:
             model = as_model(model)
             rows = model.read(*data, **options)
@@ -85,6 +90,8 @@ class _Run:
         from conjugant.inference.checking.sampler import sample
 
         program, target, _ = self.surrogate
+        if own := getattr(self.posterior, "sample_by_nuts", None):
+            return own(rng, *sizes, meanwhile)
         return sample(program, target.family, rng, *sizes, meanwhile)
 
     def tree(self, draws: Sites, stats: Sites, rng: np.random.Generator | None = None) -> Any:
@@ -97,6 +104,10 @@ class _Run:
             tree.attrs["left_out"] = WITHOUT_ROWS
             return tree
         return add_groups(tree, self.posterior, self.rows, draws, rng)
+
+
+def _is_function(model: object) -> bool:
+    return callable(model) and not isinstance(model, Model | Posterior | type)
 
 
 def _surrogate(posterior: Posterior, most: int, seed: int, rows: object = None) -> Surrogate:
@@ -144,7 +155,7 @@ def nuts(
         With ``posterior``, ``sample_stats`` and, unless the rows are too many, ``observed_data``,
         ``log_likelihood`` and ``log_prior``.
     """
-    if not isinstance(model, Model | Posterior) and callable(model) and not isinstance(model, type):
+    if _is_function(model):
         from conjugant.inference.programs.calls import Call
         from conjugant.inference.programs.nuts import sample_program
 
@@ -172,7 +183,8 @@ def check(
     """Test the closed form against the model's program, by Bayes' rule and by NUTS.
 
     The arguments are those of :func:`nuts`. ``false_alarm`` bounds the chance that a right
-    posterior gets the verdict "disagree".
+    posterior gets the verdict "disagree". A function is solved by :func:`exact` if it can be, and
+    otherwise by :func:`integrate`. The report's reason says which.
 
     Examples
     --------
@@ -197,6 +209,8 @@ def check(
         )
         sampled = f" {judgement.reason}" if judgement.verdict == "disagree" else ""
         judgement = Judgement("disagree", reason + sampled, 0.0, *judgement[3:])
+    if method := getattr(posterior, "_method", ""):
+        judgement = judgement._replace(reason=f"{judgement.reason} {method}")
     return Report(
         *judgement,
         posterior,

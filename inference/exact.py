@@ -69,6 +69,12 @@ def exact(model: object, /, *data: Data, **options: Data) -> object:
         from conjugant.inference.cluster import exact_on_dask
 
         return exact_on_dask(exact, model, data, options)
-    posterior = posterior_of(model, model.read(*data, **options), model._names(*data, **options))
+    try:
+        rows = model.read(*data, **options)
+        posterior = posterior_of(model, rows, model._names(*data, **options))
+    except NotConjugateError as error:
+        from conjugant.inference.integration.posterior import with_remedy
+
+        raise with_remedy(error, model, data, options) from error.__cause__
     posterior.require_closed_form()
     return posterior

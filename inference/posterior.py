@@ -125,6 +125,9 @@ class Posterior(ABC, Generic[F]):
         """A proper prior, on the axes of this posterior."""
         return self.condition(self.prior, self.stats.blank()).posterior
 
+    def _prior_draws(self, n: int, rng: np.random.Generator) -> Sites:
+        return Labelled(self._before_data(), self.axes).sample(n, rng)
+
     def improper_in(self) -> tuple[str, ...]:
         """The sites whose prior is improper, wholly or in part."""
         return self.prior.improper
@@ -390,13 +393,16 @@ class Posterior(ABC, Generic[F]):
 
     def merge(self, other: Self) -> Self:
         """The posterior that one fit of both posteriors' data gives. The prior counts once."""
+        self._require_same_model(other)
+        return replace(self, stats=self.stats.merge(other.stats))
+
+    def _require_same_model(self, other: object) -> None:
         if not isinstance(other, Posterior) or other.model != self.model:
             theirs = getattr(other, "model", type(other).__name__)
             raise DataError(
                 f"A posterior of {self.model!r} merges only with another of the same model and "
                 f"prior, not with {theirs!r}."
             )
-        return replace(self, stats=self.stats.merge(other.stats))
 
 
 @cache

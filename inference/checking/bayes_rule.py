@@ -113,7 +113,7 @@ def _closure_log_joint(program: Closure, points: Sites) -> tuple[Array, Array]:
             closed = jax.make_jaxpr(at)({site: x[0] for site, x in points.items()})
         # The data go in as arguments. As constants, the compiler would compute with them, slowly.
         data = [jax.device_put(constant) for constant in closed.consts]
-        inputs = [jax.tree.leaves(_take(points, i)) for i in range(POINTS)]
+        inputs = [jax.tree.leaves(_take(points, i)) for i in range(len(points[min(points)]))]
         lowered = jax.jit(partial(jax.core.eval_jaxpr, closed.jaxpr)).lower(data, *inputs[0])
         compiled = lowered.compile(QUICKLY)
         joint, size = np.array([compiled(data, *point) for point in inputs]).T
@@ -172,15 +172,30 @@ def bayes_rule(
 
     ``log_marginal`` is the constant that the closed form claims, or None to accept any constant.
     """
-    # The last two points are the first two, nudged by a rounding error to measure its effect.
-    points = {}
-    for site, values in _interior(family, POINTS - 2, rng).items():
-        nudge = 1 + 2 * EPSILON * np.sign(np.sin(values[:2] / np.spacing(values[:2])))
-        points[site] = np.concatenate([values, values[:2] * nudge])
+    return bayes_rule_at(_interior(family, POINTS - 2, rng), program, family, log_marginal, 2)
+
+
+def bayes_rule_at(
+    draws: Sites,
+    program: Program,
+    family: Family,
+    log_marginal: float | None,
+    nudged: int | None = None,
+) -> BayesRule:
+    """The same at given points. The first ``nudged`` of them, or all, are tried a second time.
+
+    They are then moved by a rounding error, to measure its effect.
+    """
+    points, k = {}, nudged or len(draws[min(draws)])
+    for site, values in draws.items():
+        moved = values[:k]
+        if values.dtype.kind == "f":
+            moved = moved * (1 + 2 * EPSILON * np.sign(np.sin(moved / np.spacing(moved))))
+        points[site] = np.concatenate([values, moved])
     joint, size = log_joint(program, points, spare_groups(program, family))
     posterior = family.log_prob(points)
     gap = joint - posterior
-    noise = np.abs(np.append(joint[:2] - joint[-2:], posterior[:2] - posterior[-2:])).max()
+    noise = np.abs(np.append(joint[:k] - joint[-k:], posterior[:k] - posterior[-k:])).max()
     error = np.abs(gap - (gap[0] if log_marginal is None else log_marginal)).max()
     tolerance = 1e-8 + 1e-12 * size.max() + 100 * noise
     tolerance += program.slack if isinstance(program, Closure) else 0.0

@@ -94,6 +94,9 @@ class Unrounded(NamedTuple):
 def unround(family: Family, draws: Sites, rng: np.random.Generator) -> Unrounded:
     result = Unrounded(dict(draws), {site: np.zeros(x.shape) for site, x in draws.items()}, {})
     for site, marginal in family.marginals().items():
+        if marginal.discrete:  # its draws are meant to repeat
+            result.mass[site] = np.ones(draws[site].shape)
+            continue
         x, form = draws[site], format_of(draws[site])
         low, high = marginal.support
         # Arithmetic is off by a few steps near a bound, and samplers clip there.

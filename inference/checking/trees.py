@@ -10,7 +10,7 @@ from conjugant.core.errors import DataError, ImproperPosteriorError
 from conjugant.core.lazy import arviz
 from conjugant.core.limits import MOST_KEPT_CELLS, MOST_KEPT_ROWS
 from conjugant.core.types import Data, Sites
-from conjugant.inference.labelling import Labelled, tree_names
+from conjugant.inference.labelling import tree_names
 from conjugant.inference.posterior import Posterior
 from conjugant.models.base import Program
 
@@ -57,10 +57,9 @@ def add_groups(
     shape = next(iter(draws.values())).shape[:2]
     n, program = math.prod(shape), posterior.model.program(rows)
     if rng is not None and not posterior.improper_in():
-        before = Labelled(posterior._before_data(), posterior.axes)
-        prior = before.sample(n, rng)
+        prior = posterior._prior_draws(n, rng)
         prior = {site: x.reshape(shape + x.shape[1:]) for site, x in prior.items()}
-        tree["prior"] = before.tree(prior)["posterior"]
+        tree["prior"] = posterior._labelled.tree(prior)["posterior"]
     summarised = getattr(rows, "summarised", False)
     if left_out := WITHOUT_ROWS if summarised else _too_large(program, posterior.n, n):
         tree.attrs["left_out"] = left_out

@@ -39,7 +39,7 @@ from conjugant.core.types import Array
 from conjugant.inference.conjugate.grid import MOST_NODES, Grid, Quantities, keys
 from conjugant.inference.conjugate.interpolation import Interpolant, Marginal
 from conjugant.inference.conjugate.lattice import Lattice
-from conjugant.inference.conjugate.peaks import LogDensity, find_peaks
+from conjugant.inference.conjugate.peaks import LogDensity, Peak, find_peaks
 from conjugant.inference.distributions.links import FAR, Link
 from conjugant.inference.distributions.mixture import REMOTE
 from conjugant.inference.distributions.special import EPSILON, quietly
@@ -130,6 +130,7 @@ def integrate(
     links: Sequence[Link] | None = None,
     tolerance: float | None = None,
     scan: int | None = None,
+    peaks: list[Peak] | None = None,
     watch: Quantities | None = None,
     locations: Quantities | None = None,
     what: str = "the hyperparameters",
@@ -153,6 +154,8 @@ def integrate(
         Where nodes are dear, 0.2 takes about 10 on each axis and has a true error near 1e-4.
     scan
         The scan's points on each axis: by default 41, 13 or 7. With 1, climb from ``start`` alone.
+    peaks
+        The modes, highest first, from a search of the caller's own. There is then no scan.
     watch
         The quantities whose means and variances must settle, in place of the links' parameters.
     locations
@@ -172,7 +175,7 @@ def integrate(
     d = starts.shape[1]
     links = tuple(links or [Link()] * d)
     density = _guarded(log_density, links)
-    peaks = find_peaks(density, starts, np.full(d, reach), scan or SCAN[d])
+    peaks = peaks or find_peaks(density, starts, np.full(d, reach), scan or SCAN[d])
     if not peaks:
         raise NotConjugateError(f"The density of {what} is 0 wherever it was tried. {remedy}.")
 

@@ -25,6 +25,10 @@ class Stacked(Distribution):
         lows, highs = zip(*(part.support for part in self.parts), strict=True)
         return min(lows), max(highs)
 
+    @property
+    def discrete(self) -> bool:
+        return all(part.discrete for part in self.parts)
+
     def mode(self) -> Array:
         return np.reshape([part.mode() for part in self.parts], self.sizes)
 

@@ -86,6 +86,11 @@ class Distribution(ABC):
     def support(self) -> tuple[float, float]:
         return -np.inf, np.inf
 
+    @property
+    def discrete(self) -> bool:
+        """Whether it is known to take whole values alone, as a discrete latent does."""
+        return False
+
     def __repr__(self) -> str:
         kind, values = type(self).__name__, self._parameters()
         if self.shape:

@@ -120,7 +120,7 @@ def _divide(layout: LatentLayout, equation: JaxprEqn, a: Form, b: Form) -> Outco
     return _multiply(layout, equation, a, inverse[0])
 
 
-def _summing(
+def summing(
     layout: LatentLayout, x: Form, weights: Numbers, terms: Array, shape: tuple[int, ...]
 ) -> Outcome:
     """Σ weights · x[terms] over the last axis."""
@@ -139,7 +139,7 @@ def _summing(
 
 def _reduce_sum(layout: LatentLayout, equation: JaxprEqn, x: Form) -> Outcome:
     terms = as_matrices(positions_of(x.shape), (), equation.params["axes"])
-    return _summing(layout, x, 1.0, terms, shape_of(equation))
+    return summing(layout, x, 1.0, terms, shape_of(equation))
 
 
 def _cumsum(layout: LatentLayout, equation: JaxprEqn, x: Form) -> Outcome:
@@ -147,7 +147,7 @@ def _cumsum(layout: LatentLayout, equation: JaxprEqn, x: Form) -> Outcome:
     require_coefficients(math.prod(x.shape) * n)
     weights = np.tri(n).T if equation.params["reverse"] else np.tri(n)
     terms = np.swapaxes(positions_of(x.shape)[..., None], axis, -1)
-    return _summing(
+    return summing(
         layout, x, weights.reshape(n, *[1] * (len(x.shape) - axis - 1), n), terms, x.shape
     )
 
@@ -162,8 +162,8 @@ def _dot_general(layout: LatentLayout, equation: JaxprEqn, a: Form, b: Form) -> 
     )
     left, right = left[:, :, None], right[:, None]
     if is_known(a):
-        return _summing(layout, b, left, right, shape_of(equation))
-    return _summing(layout, a, right, left, shape_of(equation))
+        return summing(layout, b, left, right, shape_of(equation))
+    return summing(layout, a, right, left, shape_of(equation))
 
 
 def _scatter_add(
@@ -225,12 +225,23 @@ def _raising(exponent: float) -> Rule:
     return lambda layout, equation, x: _power(layout, equation, x, np.array(exponent))
 
 
-_MOVES = (
-    "broadcast_in_dim concatenate pad reshape rev slice split squeeze stack tile transpose unstack"
-)
+MOVES = [
+    "broadcast_in_dim",
+    "concatenate",
+    "pad",
+    "reshape",
+    "rev",
+    "slice",
+    "split",
+    "squeeze",
+    "stack",
+    "tile",
+    "transpose",
+    "unstack",
+]
 
 RULES: dict[str, Rule] = {
-    **dict.fromkeys(_MOVES.split(), _rearranging(slice(None))),
+    **dict.fromkeys(MOVES, _rearranging(slice(None))),
     "gather": _rearranging(slice(1)),
     "dynamic_slice": _rearranging(slice(1)),
     "dynamic_update_slice": _rearranging(slice(2)),

@@ -13,7 +13,7 @@ from conjugant.inference.programs import rules
 from conjugant.inference.programs.forms import Affine, LatentLayout, Monomial, positions_of
 from conjugant.inference.programs.matching import chances, linear, powers, require_power
 from conjugant.inference.programs.normals import add_normal
-from conjugant.inference.programs.survey import Outline, not_conjugate
+from conjugant.inference.programs.survey import Outline, SiteRefusal
 from conjugant.inference.programs.terms import LogDensity
 from conjugant.inference.programs.tracing import Site, label
 
@@ -26,24 +26,28 @@ def layout_of(outlines: Mapping[str, Outline]) -> LatentLayout:
     shapes, kinds = {}, {}
     for name, site in outlines.items():
         if site.kind is dist.Unit:
-            raise not_conjugate(name, "it is a factor, which may change the density in any way")
+            raise SiteRefusal(name, "it is a factor, which may change the density in any way")
         if site.observed:
             continue
         if site.discrete:
-            raise not_conjugate(
+            raise SiteRefusal(
                 name, "it is discrete and not observed (if it is data, pass its values)"
             )
         if not (kind := rules.prior_kind(site.kind)):
-            raise not_conjugate(name, f"no rule covers its {label(site.kind)} prior")
+            raise SiteRefusal(name, f"no rule covers its {label(site.kind)} prior")
         if kind == "InverseWishart" and len(site.shape) != 2:
-            raise not_conjugate(name, "it is a batch of covariances: give each its own site")
+            raise SiteRefusal(name, "it is a batch of covariances: give each its own site")
         shapes[name], kinds[name] = site.shape, kind
-    if not shapes:
+    require_latents(shapes)
+    return LatentLayout(shapes, kinds)
+
+
+def require_latents(latents: Mapping[str, object]) -> None:
+    if not latents:
         raise NotConjugateError(
             "The function has no latent site, and so no posterior: it must call numpyro.sample "
             "without obs at least once."
         )
-    return LatentLayout(shapes, kinds)
 
 
 def analyse(sites: list[Site], layout: LatentLayout) -> tuple[LogDensity, LogDensity]:
@@ -82,7 +86,7 @@ def _add_prior(site: Site, terms: LogDensity) -> None:
     values = [site.known(part) for part in rule.parameters]
     if site.kind is dist.Uniform:
         if np.any(values[0] != 0) or np.any(values[1] != 1):
-            raise not_conjugate(site.name, "a Uniform prior is conjugate only from 0 to 1")
+            raise SiteRefusal(site.name, "a Uniform prior is conjugate only from 0 to 1")
     elif rule.kind != "InverseWishart":
         for part, value in zip(rule.parameters, values, strict=True):
             site.require(value > 0, value, part, "be positive")
@@ -204,7 +208,5 @@ def _add_other(site: Site, terms: LogDensity) -> None:
         what = f"its {label(site.kind)} likelihood"
         if site.kind.__name__.endswith("Logits"):
             what = f"a logit link, as in {label(site.kind)}"
-        raise not_conjugate(
-            site.name, f"it depends on {listing(latents)}, and no rule covers {what}"
-        )
+        raise SiteRefusal(site.name, f"it depends on {listing(latents)}, and no rule covers {what}")
     terms.add_constant(site.weights * site.known("log_prob"))

@@ -1,5 +1,6 @@
 """The statistics of a user's function: the terms of each call of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import chain
@@ -26,6 +27,31 @@ from conjugant.inference.programs.survey import Outline, axes_of, survey
 from conjugant.inference.programs.terms import LogDensity
 from conjugant.inference.programs.tracing import trace_sites
 from conjugant.inference.statistics.signature import Signature
+
+CHANGED = (
+    "The function has changed since it was fitted: on the same arguments it gives another "
+    "density, as it does if it reads a global variable that has a new value. Restore "
+    "that, or fit again. Values that are passed as arguments are copied, and stay fixed."
+)
+DIFFERENT_PRIORS = (
+    "The two batches have different priors. Fit all the data in one call, or make the "
+    "prior independent of the data."
+)
+
+
+def together(calls: list[Call], latents: list[str]) -> Callable[[], None]:
+    """The first call, with the likelihood of each later one as a factor."""
+    first, *later = (call.in_jax for call in calls)
+
+    def program() -> None:
+        trace = handlers.trace(first).get_trace()
+        values = {site: trace[site]["value"] for site in latents}
+        for i, call in enumerate(later):
+            with handlers.block():
+                logs = compute_log_probs(call, (), {}, values)[0]
+            numpyro.factor(f"batch {i + 2}", sum(v for k, v in logs.items() if k not in values))
+
+    return program if later else first
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,20 +115,9 @@ class Batches:
 
     @cached_property
     def program(self) -> Closure:
-        """The first call, with the likelihood of each later one as a factor."""
-        first, *later = (batch.call for batch in self.batches)
-        latents = self.layout.sites
-
-        def together() -> None:
-            trace = handlers.trace(first).get_trace()
-            values = {site: trace[site]["value"] for site in latents}
-            for i, call in enumerate(later):
-                with handlers.block():
-                    logs = compute_log_probs(call, (), {}, values)[0]
-                numpyro.factor(f"batch {i + 2}", sum(v for k, v in logs.items() if k not in values))
-
+        function = together([batch.call for batch in self.batches], self.layout.sites)
         magnitude = self.terms.magnitude + abs(self.solution.log_evidence - self.terms.constant)
-        return Closure(together if later else first, {}, {}, magnitude, self.terms.slack)
+        return Closure(function, {}, {}, magnitude, self.terms.slack)
 
     def certify(self) -> None:
         """Raise unless the closed form and the function itself satisfy Bayes' rule."""
@@ -136,11 +151,7 @@ class Batches:
                 return
         except Exception as error:  # it ran on these very arguments before
             cause = error
-        raise DataError(
-            "The function has changed since it was fitted: on the same arguments it gives another "
-            "density, as it does if it reads a global variable that has a new value. Restore "
-            "that, or fit again. Values that are passed as arguments are copied, and stay fixed."
-        ) from cause
+        raise DataError(CHANGED) from cause
 
     def _same_prior(self, other: "Batches") -> bool:
         same_sites = list(self.layout.shapes.items()) == list(other.layout.shapes.items())
@@ -158,10 +169,7 @@ class Batches:
                 "sizes."
             )
         if not self._same_prior(other):
-            raise DataError(
-                "The two batches have different priors. Fit all the data in one call, or make the "
-                "prior independent of the data."
-            )
+            raise DataError(DIFFERENT_PRIORS)
         if not (first.n and second.n):
             return self if first.n else other
         apart = replace(self, batches=(first, second))

@@ -95,6 +95,16 @@ class Call:
         options = {name: copies.pop(name) for name in self.options}
         return replace(self, data=tuple(copies.values()), options=options)
 
+    def on_device(self) -> Self:
+        """The call with JAX arrays, which a latent or the counter of a ``scan`` can index."""
+
+        def put(value: Data) -> Data:
+            numeric = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+            return jax.device_put(value) if numeric else value
+
+        with jax.enable_x64(True), jax.ensure_compile_time_eval():
+            return self.with_arguments(jax.tree.map(put, self.arguments))
+
     @property
     def independent(self) -> bool:
         """Whether the user has declared that calls of the function are independent."""

@@ -30,14 +30,18 @@ def _posterior(stats: Batches, site: str) -> str:
     return f"Normal given {', '.join(noises)} ({pair}), and {shown.strip() or 'Student-t'} alone"
 
 
+def role_of(uses: list[str]) -> str:
+    """Where a latent enters, as a predicate."""
+    if len(uses) > MOST_USES:
+        uses = [*uses[: MOST_USES - 1], f"{len(uses) - MOST_USES + 1:,} more"]
+    return f"enters {' and '.join(uses)}" if uses else "enters no other site"
+
+
 def explain(stats: Batches) -> str:
     """One sentence for each latent site."""
     lines = []
     for site, kind in stats.priors.items():
-        uses = list(stats.terms.uses.get(site, ()))
-        if len(uses) > MOST_USES:
-            uses[MOST_USES - 1 :] = [f"{len(uses) - MOST_USES + 1:,} more"]
-        role = f"enters {' and '.join(uses)}" if uses else "enters no other site"
+        role = role_of(list(stats.terms.uses.get(site, ())))
         lines.append(
             f"{site}: its prior is {label(kind)}, and it {role}. "
             f"Its posterior is {_posterior(stats, site)}."

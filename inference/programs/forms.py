@@ -32,8 +32,12 @@ def require_coefficients(count: float) -> None:
         )
 
 
+class Dependent:
+    """An array that depends on the latents."""
+
+
 @dataclass(frozen=True, eq=False)
-class Affine:
+class Affine(Dependent):
     """``matrix @ x + offset``, for x all the latents side by side. ``offset`` has the shape."""
 
     matrix: sparse.csr_array
@@ -82,7 +86,7 @@ class Affine:
 
 
 @dataclass(frozen=True, eq=False)
-class Monomial:
+class Monomial(Dependent):
     """``factor * x[column] ** power`` in each entry, of positive latents. Column −1 is known."""
 
     factor: Array
@@ -108,7 +112,7 @@ class Monomial:
 
 
 @dataclass(frozen=True, eq=False)
-class Opaque:
+class Opaque(Dependent):
     """Anything else. ``reason`` is a predicate, such as "passes 'mu' through exp"."""
 
     reason: str
@@ -123,7 +127,7 @@ F = TypeVar("F", bound=Form)
 
 
 def is_known(form: Finding) -> "TypeIs[Array]":
-    return not isinstance(form, Affine | Monomial | Opaque)
+    return not isinstance(form, Dependent)
 
 
 def all_known(forms: Sequence[Finding]) -> TypeGuard[Sequence[Array]]:
@@ -196,7 +200,7 @@ class LatentLayout:
         for form in forms:
             if isinstance(form, Opaque):
                 found += form.sites
-            elif not is_known(form):
+            elif isinstance(form, Affine | Monomial):
                 found += self.owners(
                     form.matrix.indices if isinstance(form, Affine) else form.column
                 )

@@ -30,7 +30,7 @@ from conjugant.inference.programs.known import (
 #: Primitives that only call their jaxpr. Custom derivatives are not among them: NUTS would follow
 #: the derivative, which need not belong to the function.
 _CALLS = {"jit": "jaxpr", "pjit": "jaxpr", "closed_call": "call_jaxpr", "remat2": "jaxpr"}
-_CUSTOM_DERIVATIVES = "custom_jvp_call", "custom_vjp_call"
+CUSTOM_DERIVATIVES = "custom_jvp_call", "custom_vjp_call"
 
 
 def _array(value: Array, variable: Var | Literal) -> Array:
@@ -55,9 +55,16 @@ class Interpreter:
         self.out_of_range = False
 
     def run(
-        self, closed: ClosedJaxpr, inputs: Sequence[Finding], within: str = ""
+        self,
+        closed: ClosedJaxpr,
+        inputs: Sequence[Finding],
+        within: str = "",
+        only: Sequence[int] | None = None,
     ) -> list[Finding]:
-        """``within`` is the function that the user called, such as ``clip``, for messages."""
+        """The outputs, or ``only`` those at some positions.
+
+        ``within`` is the function that the user called, such as ``clip``, for messages.
+        """
         if not hasattr(closed, "consts"):  # the body of a checkpoint comes without constants
             closed = ClosedJaxpr(cast(Jaxpr, closed), [])
         jaxpr, constants = closed.jaxpr, closed.consts
@@ -71,10 +78,11 @@ class Interpreter:
                 return _array(variable.val, variable)
             return values[variable]
 
-        for equation in _needed(jaxpr):
+        wanted = jaxpr.outvars if only is None else [jaxpr.outvars[i] for i in only]
+        for equation in _needed(jaxpr, wanted):
             outputs = self._apply(equation, [read(v) for v in equation.invars], within)
             values.update(zip(equation.outvars, outputs, strict=True))
-        return [read(v) for v in jaxpr.outvars]
+        return [read(v) for v in wanted]
 
     def _apply(self, equation: JaxprEqn, operands: list[Finding], within: str) -> list[Finding]:
         name, params = equation.primitive.name, equation.params
@@ -88,27 +96,35 @@ class Interpreter:
             if self.stand_in and all_known(operands):
                 return list(look_up(equation, operands, self.stand_in))
         if all_known(operands):
-            if name in _CUSTOM_DERIVATIVES:
+            if name in CUSTOM_DERIVATIVES:
                 return self.run(params["call_jaxpr"], operands, within)
             # JAX runs a loop faster, but would not tell of an index out of range inside it.
             if not (_can_unroll(equation) and _has_indexing(equation)):
                 return list(evaluate(equation, operands))
             if name == "while":
                 return self._while(equation, operands, within)
-        if name == "scan" and params["length"]:
+        return self._follow(equation, operands, within)
+
+    def _follow(self, equation: JaxprEqn, operands: list[Finding], within: str) -> list[Finding]:
+        """A loop to unroll, or a primitive with an operand that depends on the latents."""
+        name = equation.primitive.name
+        if name == "scan" and equation.params["length"]:
             return self._scan(equation, operands, within)
         if opaque := next((x for x in operands if isinstance(x, Opaque)), None):
             return [opaque] * len(equation.outvars)
         if name in RULES:
             outcome = RULES[name](self.layout, equation, *operands)
         else:
-            outcome = f"passes {{}} through {within or _common_name(equation)}"
+            outcome = f"passes {{}} through {within or common_name(equation)}"
         if not isinstance(outcome, str):
             return list(outcome)
-        sites = self.layout.sites_of(*operands)
-        if not sites:  # the latents have cancelled
+        if not self.layout.sites_of(*operands):  # the latents have cancelled
             return list(evaluate(equation, [self.layout.constant(x) for x in operands]))
-        return [Opaque(outcome.replace("{}", listing(sites)), sites)] * len(equation.outvars)
+        return [self._opaque(outcome, operands)] * len(equation.outvars)
+
+    def _opaque(self, reason: str, operands: Sequence[Finding]) -> Opaque:
+        sites = self.layout.sites_of(*operands)
+        return Opaque(reason.replace("{}", listing(sites)), sites)
 
     def _scan(self, equation: JaxprEqn, operands: list[Finding], within: str) -> list[Finding]:
         """Unroll the loop. What is scanned over, or stacked, has one more axis than in the body."""
@@ -167,9 +183,9 @@ def _has_indexing(equation: JaxprEqn) -> bool:
     return equation.primitive.name in INDEXING or any(map(_has_indexing, inner))
 
 
-def _needed(jaxpr: Jaxpr) -> list[JaxprEqn]:
+def _needed(jaxpr: Jaxpr, outputs: Sequence[Var | Literal]) -> list[JaxprEqn]:
     """The equations that the outputs depend on."""
-    live, equations = {v for v in jaxpr.outvars if not isinstance(v, Literal)}, []
+    live, equations = {v for v in outputs if not isinstance(v, Literal)}, []
     for equation in reversed(jaxpr.eqns):
         if not live.isdisjoint(equation.outvars):
             equations.append(equation)
@@ -177,7 +193,7 @@ def _needed(jaxpr: Jaxpr) -> list[JaxprEqn]:
     return equations[::-1]
 
 
-def _common_name(equation: JaxprEqn) -> str:
+def common_name(equation: JaxprEqn) -> str:
     name = equation.primitive.name
     if name in ("eq", "ne", "lt", "le", "gt", "ge"):
         return "a comparison"

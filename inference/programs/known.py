@@ -101,7 +101,29 @@ def _cholesky(x: Array, **_: object) -> Array:
     try:
         return np.linalg.cholesky(x)
     except np.linalg.LinAlgError:
-        return np.full(x.shape, np.nan)
+        return np.stack([_cholesky(each) for each in x]) if x.ndim > 2 else np.full(x.shape, np.nan)
+
+
+def _triangular_solve(
+    a: Array,
+    b: Array,
+    *,
+    left_side: bool,
+    lower: bool,
+    transpose_a: bool,
+    unit_diagonal: bool,
+    **_: object,
+) -> Array:
+    """Substitution, a row at a time, in all the systems of a batch at once."""
+    if transpose_a == left_side:  # x a = b is aᵀ xᵀ = bᵀ
+        a, lower = a.mT, not lower
+    x, n = np.array(b if left_side else b.mT), a.shape[-1]
+    for i in range(n) if lower else range(n - 1, -1, -1):
+        done = slice(i) if lower else slice(i + 1, n)
+        x[..., i, :] -= (a[..., i : i + 1, done] @ x[..., done, :])[..., 0, :]
+        if not unit_diagonal:
+            x[..., i, :] /= a[..., i, i, None]
+    return x if left_side else x.mT
 
 
 def _select(which: Array, chosen: Array, *others: Array) -> Array:
@@ -138,12 +160,15 @@ _ELEMENTWISE: dict[str, Callable[..., Array]] = {
     "logistic": special.expit,
     "convert_element_type": np.asarray,
     "copy": np.asarray,
+    "stop_gradient": np.asarray,
+    "sign": np.sign,
     "select_n": _select,
 }
 
 _PRIMITIVES: dict[str, Callable[..., Array | list[Array]]] = {
     **{name: _elementwise(function) for name, function in _ELEMENTWISE.items()},
     "reduce_sum": _reduction(np.sum),
+    "reduce_max": _reduction(np.max),
     "reduce_and": _reduction(np.all),
     "reduce_or": _reduction(np.any),
     "integer_pow": lambda x, *, y, **_: x**y,
@@ -165,6 +190,7 @@ _PRIMITIVES: dict[str, Callable[..., Array | list[Array]]] = {
     "gather": _gather,
     "dot_general": _dot_general,
     "cholesky": _cholesky,
+    "triangular_solve": _triangular_solve,
 }
 
 

@@ -60,6 +60,9 @@ class FunctionPosterior(Posterior[Family]):
     model: Function
     stats: Batches
 
+    #: For the check's report.
+    _method = "The posterior is the closed form of cj.exact."
+
     @classmethod
     def statistics(cls, model: Function, rows: Batches) -> Batches:
         rows.certify()
@@ -151,11 +154,15 @@ class FunctionPosterior(Posterior[Family]):
 
     def program_of_rows(self, most: int) -> Program:
         """The function itself, on all its rows and all its latents."""
-        if (size := self._labelled.size) > (limit := max(most, MOST_CHECKED)):
-            raise DataError(
-                f"{self.model!r} has {size:,} latent values, and cj.check samples at most "
-                f"{limit:,} for a function of your own. Raise max_parameters, or pass the draws "
-                "of cj.nuts on the function to cj.agreement."
-            )
+        require_checkable(self.model, self._labelled.size, most)
         self.stats.require_unchanged(self.stats.batches[-1])
         return self.stats.program
+
+
+def require_checkable(model: Function, size: int, most: int) -> None:
+    if size > (limit := max(most, MOST_CHECKED)):
+        raise DataError(
+            f"{model!r} has {size:,} latent values, and cj.check samples at most "
+            f"{limit:,} for a function of your own. Raise max_parameters, or pass the draws "
+            "of cj.nuts on the function to cj.agreement."
+        )

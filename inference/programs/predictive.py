@@ -93,7 +93,7 @@ def _multivariate_normal(rng: np.random.Generator, loc: Array, scale_tril: Array
 
 
 #: NumPy's draws from each distribution that has a closed-form predictive, by NumPyro's parameters.
-_SAMPLERS: dict[type, Callable[..., Array]] = {
+SAMPLERS: dict[type, Callable[..., Array]] = {
     dist.BernoulliProbs: lambda rng, probs: rng.binomial(1, probs),
     dist.BinomialProbs: lambda rng, probs, total_count: rng.binomial(
         total_count.astype(int), probs
@@ -128,7 +128,9 @@ def chosen_site(outlines: Mapping[str, Outline], layout: LatentLayout, name: str
     return name or choices[0]
 
 
-def draw(call: Call, outlines: Mapping[str, Outline], latents: Sites, key: Array) -> Sites:
+def draw(
+    call: Callable[[], None], outlines: Mapping[str, Outline], latents: Sites, key: Array
+) -> Sites:
     """The other unobserved sites and the deterministic ones, for each draw of the latents."""
     with in_float64():
         drawn = Predictive(call, latents)(jax.numpy.asarray(key))
@@ -156,11 +158,15 @@ def closed_form(
     except NotConjugateError:
         found = None
     if found is None:
-        raise NotConjugateError(
-            f"The predictive distribution of {name!r} ({label(site.kind)}) has no closed form "
-            "here. Draw from it with sample_predictive()."
-        )
+        raise no_closed_form(name, site.kind)
     return replace(found, joint=partial(_joint_draws, site, fit.family))
+
+
+def no_closed_form(name: str, kind: type) -> NotConjugateError:
+    return NotConjugateError(
+        f"The predictive distribution of {name!r} ({label(kind)}) has no closed form here. Draw "
+        "from it with sample_predictive()."
+    )
 
 
 def _joint_draws(site: Site, family: Family, n: int, rng: np.random.Generator) -> Array:
@@ -174,7 +180,7 @@ def _joint_draws(site: Site, family: Family, n: int, rng: np.random.Generator) -
         part: np.broadcast_to(form, (n, *form.shape)) if is_known(form) else form.at(x)
         for part, form in forms.items()
     }
-    return _SAMPLERS[site.kind](rng, **values).reshape(n, *site.batch, *site.event)
+    return SAMPLERS[site.kind](rng, **values).reshape(n, *site.batch, *site.event)
 
 
 def _predictive(site: Site, fit: Solution) -> Distribution | None:
@@ -196,7 +202,7 @@ def _predictive(site: Site, fit: Solution) -> Distribution | None:
     c = next(iter(known.values()), np.ones(len(site.kept)))
     if isinstance(rule, rules.Events):
         u = intensity(site, rule, known)
-        if site.kind not in _SAMPLERS or np.any((u.column < 0) & (u.factor != 0)):
+        if site.kind not in SAMPLERS or np.any((u.column < 0) & (u.factor != 0)):
             return None
         a = np.where(u.column < 0, 1.0, fit.a[u.column])
         b = np.where(u.column < 0, np.inf, fit.b[u.column] / u.factor)

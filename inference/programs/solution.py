@@ -20,7 +20,7 @@ from conjugant.inference.distributions.triangular import LOG_2PI, log_det
 from conjugant.inference.programs.forms import LatentLayout
 from conjugant.inference.programs.joint import Covariance, GaussianNetwork, InOrder
 from conjugant.inference.programs.sparse_qr import factorise
-from conjugant.inference.programs.survey import not_conjugate
+from conjugant.inference.programs.survey import SiteRefusal
 from conjugant.inference.programs.terms import LogDensity, Residuals, Scatter
 from conjugant.inference.statistics.moments import triangle
 
@@ -70,7 +70,7 @@ def _columns(layout: LatentLayout, sites: Iterable[str]) -> Array:
 
 
 def _unshared(site: str, latent: str) -> Exception:
-    return not_conjugate(
+    return SiteRefusal(
         site,
         f"it involves {latent!r} with another variance than an earlier site or row does. A Normal "
         "latent's prior and everything that depends on it must all have known variances, or all "
@@ -100,7 +100,7 @@ def _means_under_covariances(layout: LatentLayout, terms: LogDensity) -> dict[st
             continue
         if means.setdefault(scatter.covariance, scatter.mean) != scatter.mean:
             reason = f"only one latent mean may share {scatter.covariance!r}"
-            raise not_conjugate(scatter.site, reason)
+            raise SiteRefusal(scatter.site, reason)
         if first.setdefault(scatter.mean, scatter).covariance != scatter.covariance:
             raise _unshared(scatter.site, scatter.mean)
     for residuals in terms.residuals if first else ():

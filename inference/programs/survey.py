@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import jax
@@ -31,11 +31,17 @@ class _UntraceableError(NotConjugateError, DataError):
     """JAX cannot trace the function, so it can be neither solved, sampled nor optimised."""
 
 
-def not_conjugate(site: str, reason: str) -> NotConjugateError:
+class SiteRefusal(NotConjugateError):
     """The refusal of one site. ``reason`` is a clause about it."""
-    return NotConjugateError(
-        f"No exact posterior is known for site {site!r}: {reason}. Sample the program with cj.nuts."
-    )
+
+    def __init__(
+        self, site: str, reason: str, remedy: str = "Sample the program with cj.nuts"
+    ) -> None:
+        super().__init__(site, reason, remedy)
+        self.site, self.reason, self.remedy = site, reason, remedy
+
+    def __str__(self) -> str:
+        return f"No exact posterior is known for site {self.site!r}: {self.reason}. {self.remedy}."
 
 
 class Outline(NamedTuple):
@@ -154,8 +160,16 @@ def survey(call: Callable[[], None]) -> dict[str, Outline]:
                     {plate.dim - fn.event_dim: plate.name for plate in site["cond_indep_stack"]},
                 )
 
-    with in_float64():
-        jax.eval_shape(run)
+    try:
+        with in_float64():
+            jax.eval_shape(run)
+    except AssertionError as error:
+        if "size of plate should be positive" not in str(error):
+            raise
+        raise DataError(
+            "A plate of the function has size 0, which NumPyro does not allow: pass at least one "
+            "row, or use no plate."
+        ) from None
     return found
 
 
@@ -174,6 +188,8 @@ def bind(call: Call) -> tuple[Call, dict[str, Outline]]:
         except AttributeError:  # it wants its series after all, as in y.to_numpy()
             raise first from None
         except _NEEDS_A_VALUE as error:
+            with suppress(*_NEEDS_A_VALUE):
+                return (own := own.on_device()), survey(own)
             raise _UntraceableError(
                 "The function needs the value of a latent, or of a JAX computation, for a Python "
                 "branch, a size or a NumPy call, so it cannot be traced. Use jax.numpy on "

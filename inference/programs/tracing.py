@@ -25,7 +25,7 @@ from conjugant.inference.programs.forms import (
 from conjugant.inference.programs.indexes import require_indexes_in_range
 from conjugant.inference.programs.interpreter import Interpreter
 from conjugant.inference.programs.rules import parameters_of
-from conjugant.inference.programs.survey import Outline, in_float64, not_conjugate, unwrap
+from conjugant.inference.programs.survey import Outline, SiteRefusal, in_float64, unwrap
 
 #: The number of axes that belong to one draw, for the parameters that have any.
 _EVENT_AXES: dict[tuple[type, str], int] = {
@@ -36,7 +36,14 @@ _EVENT_AXES: dict[tuple[type, str], int] = {
     (dist.CategoricalProbs, "probs"): 1,
     (dist.MultinomialProbs, "probs"): 1,
 }
-_PARAMETER_WORDS = {"scale_tril": "covariance", "log_prob": "density"}
+#: The parts that have the shape of a draw. cj.integrate writes a Normal site as the last two.
+_LIKE_A_DRAW = "value", "residual", "spread"
+_PARAMETER_WORDS = {
+    "scale_tril": "covariance",
+    "log_prob": "density",
+    "residual": "loc",
+    "spread": "scale",
+}
 
 
 def label(kind: type) -> str:
@@ -69,14 +76,14 @@ class Site:
 
     def refusal(self, part: str, predicate: str) -> NotConjugateError:
         what = _PARAMETER_WORDS.get(part, part)
-        return not_conjugate(self.name, f"the {what} of its {label(self.kind)} {predicate}")
+        return SiteRefusal(self.name, f"the {what} of its {label(self.kind)} {predicate}")
 
     def distinct(self, part: str) -> tuple[Form, Array]:
         """A part without its repeats, as (cases, ...), and the case of each row."""
         form = self.forms[part]
         if isinstance(form, Opaque):
             raise self.refusal(part, form.reason)
-        axes = len(self.event) if part == "value" else _EVENT_AXES.get((self.kind, part), 0)
+        axes = len(self.event) if part in _LIKE_A_DRAW else _EVENT_AXES.get((self.kind, part), 0)
         own, event = form.shape[: len(form.shape) - axes], form.shape[len(form.shape) - axes :]
         cases = np.broadcast_to(positions_of(own), self.batch).ravel()[self.kept]
         used = np.bincount(cases, minlength=int(np.prod(own))) > 0
@@ -169,11 +176,11 @@ def _site(
     for mask, axes in zip(masks, lacking, strict=True):
         if not is_known(mask):
             sites = listing(layout.sites_of(mask))
-            raise not_conjugate(name, f"its mask or its scale depends on {sites}")
+            raise SiteRefusal(name, f"its mask or its scale depends on {sites}")
         weights = weights * mask.reshape(mask.shape + (1,) * axes)
     require(np.isfinite(weights) & (weights >= 0), weights, f"The scale of {name}", "be at least 0")
     if name in layout.shapes and (weights.shape != batch or np.any(weights != 1)):
-        raise not_conjugate(
+        raise SiteRefusal(
             name,
             "its prior is masked or scaled (to leave out missing observations, put "
             "numpyro.handlers.mask around the observed site alone, in place of obs_mask)",
