@@ -232,12 +232,17 @@ class Posterior(ABC, Generic[F]):
 
         return combination(self.family, site, c)
 
+    @property
+    def _axes_of_results(self) -> Axes:
+        """The axes of the sites, and of any that are only derived from those."""
+        return self.axes
+
     def label(self, values: Mapping[str, Data]) -> dict[str, "Array | pd.Series | pd.DataFrame"]:
         """A result by site, such as ``mle()``, with each array as a Series over its labels.
 
         One with a further axis, such as several quantiles or draws, gets a column for each.
         """
-        axes = self.axes
+        axes = self._axes_of_results
         if not isinstance(values, Mapping) or not set(values) <= set(axes):
             raise DataError(
                 f"values must map some of the sites {listing(list(axes))} to arrays, as mean() "

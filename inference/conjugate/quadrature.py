@@ -200,7 +200,7 @@ def integrate(
             f"The density of {what} does not fall away before the end of the range in which it can "
             f"be computed: the posterior is improper, or it ends in a jump. {remedy}."
         )
-    cause = "separate modes" if grid.lesser else "a jump, a kink or a curved ridge"
+    cause = "separate modes, or jumps" if grid.lesser else "a jump, a kink or a curved ridge"
     raise NotConjugateError(
         f"The integral over {what} has not settled with {len(grid.index):,} nodes: the posterior "
         f"seems to have {cause}. {remedy}."

@@ -34,7 +34,7 @@ def log_rising(a: Numbers, n: Numbers) -> Array:
     """log Γ(a + n) − log Γ(a), which for a whole n is log a (a + 1) … (a + n − 1)."""
     total = np.add(a, n, dtype=float)
     logs = np.asarray(gammaln(total) - gammaln(a))
-    if np.max(a, initial=0) >= SMALL:
+    if np.any(np.greater_equal(a, SMALL)):  # the maximum of a batch may be nan
         large = np.minimum(a, total) >= SMALL
         a, n, total = (np.broadcast_to(x, logs.shape)[large] for x in (a, n, total))
         leading = (a - 0.5) * np.log1p(n / a) + n * (np.log(total) - 1)

@@ -42,9 +42,15 @@ def choose_plan(recordings: Sequence[Recording], over: Sequence[str] | None) -> 
 
     It starts from the latents whose priors have no rule, and adds a suspect of each obstacle.
     """
+    first = recordings[0]
+    for site in first.latents:
+        if site.endswith("_unobserved") and site.removesuffix("_unobserved") in first.deterministic:
+            raise NotConjugateError(
+                f"obs_mask makes the latent {site!r}, which cannot be integrated over. In its "
+                "place, put numpyro.handlers.mask around the observed site."
+            )
     if over is not None:
         return _named(recordings, over)
-    first = recordings[0]
     kinds = {site: conjugate_kind(first, site) for site in first.latents}
     forced = tuple(sorted(site for site, kind in kinds.items() if not kind))
     if (size := _size(first, forced)) > MOST_SCALARS:

@@ -137,6 +137,9 @@ class IntegratedPosterior(Posterior[Joint]):
             "or cj.optimize."
         )
 
+    def with_prior(self, prior: object) -> Self:
+        raise DataError("The prior is part of the function: change it there, and integrate again.")
+
     # Deterministic sites.
 
     @cached_property
@@ -149,8 +152,12 @@ class IntegratedPosterior(Posterior[Joint]):
             return super().marginal(site)
         return self._derived.require_exact(site)._named(site, self._derived.axes[site])
 
+    @property
+    def _axes_of_results(self) -> Axes:
+        return self.axes | self._derived.axes
+
     def __getitem__(self, name: Hashable) -> Distribution:
-        part = find_one(axes := self.axes | self._derived.axes, name)
+        part = find_one(axes := self._axes_of_results, name)
         return part.of(self.marginal(part.site), axes)
 
     def _marginals(self) -> dict[str, Distribution]:
@@ -311,19 +318,18 @@ class IntegratedPosterior(Posterior[Joint]):
         return self.stats.program
 
     def sample_by_nuts(
-        self, rng: np.random.Generator, chains: int, warmup: int, draws: int
+        self,
+        rng: np.random.Generator,
+        chains: int,
+        warmup: int,
+        draws: int,
+        meanwhile: Callable[[], object],
     ) -> tuple[Sites, Sites]:
         """The check's draws, and their statistics. Discrete latents get Gibbs steps."""
         joint, program = self.family, self.stats.program
         if not joint.plan.scalars.discrete:
-            return sample(
-                program,
-                Funnelled.of(joint) if joint.nodes.rule else joint,
-                rng,
-                chains,
-                warmup,
-                draws,
-            )
+            family = Funnelled.of(joint) if joint.nodes.rule else joint
+            return sample(program, family, rng, chains, warmup, draws, meanwhile)
         tree = sample_program(
             Call(program.function, (), {}), seed=rng, chains=chains, draws=draws, warmup=warmup
         )

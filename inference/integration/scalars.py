@@ -70,6 +70,8 @@ class Scalars:
     ----------
     continuous, discrete
         The shape of each site of either kind.
+    links, owners
+        For each coordinate of φ, its map to the real line, and its site.
     cases
         Each combination of values of the entries of the discrete sites, (cases, entries).
     """
@@ -84,6 +86,7 @@ class Scalars:
             return [pair for k in names for pair in zip(*bounds_of(recording, k), strict=True)]
 
         self.links = tuple(link_between(float(a), float(b)) for a, b in ends(self.continuous))
+        self.owners = [k for k, shape in self.continuous.items() for _ in np.ndindex(shape)]
         self.ranges = [range(int(low), int(high) + 1) for low, high in ends(self.discrete)]
         if (count := math.prod(map(len, self.ranges))) > MOST_CASES:
             raise NotConjugateError(

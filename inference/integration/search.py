@@ -51,8 +51,7 @@ def _wide(link: Link, chances: Array) -> Array:
 def _prior_quantiles(plan: Plan, centre: Array, axis: int, chances: Array) -> Array:
     """Roughly, those of one coordinate's own prior, with the others at ``centre``."""
     scalars, link = plan.scalars, plan.scalars.links[axis]
-    owners = [site for site, shape in scalars.continuous.items() for _ in np.ndindex(shape)]
-    own = [logs for site, logs in plan.densities if site == owners[axis]]
+    own = [logs for site, logs in plan.densities if site == scalars.owners[axis]]
     if not own:
         return _wide(link, chances)
     tape, middle = Tape(plan.tape.inputs, own), 0.0

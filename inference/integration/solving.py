@@ -1,13 +1,15 @@
 """From a plan to its posterior: search, integrate, and test what the quadrature could not."""
 
+from functools import partial
+
 import numpy as np
 from scipy import special
 
 from conjugant.core.arguments import listing
 from conjugant.core.errors import DataError, ImproperPosteriorError, NotConjugateError
 from conjugant.core.types import Array
-from conjugant.inference.conjugate.peaks import climb
-from conjugant.inference.conjugate.quadrature import TOLERANCE, integrate
+from conjugant.inference.conjugate.peaks import Peak, climb
+from conjugant.inference.conjugate.quadrature import TOLERANCE, Quadrature, integrate
 from conjugant.inference.distributions.univariate import quietly
 from conjugant.inference.integration.joint import Joint, centres_and_widths, concatenated
 from conjugant.inference.integration.matching import Obstacle
@@ -24,10 +26,18 @@ MOST_WATCHED = 8
 
 
 class _Density:
-    """The log density of φ, summed over the cases. It is −inf where it cannot be computed."""
+    """The log density of φ, summed over the cases. It is −inf where it cannot be computed.
+
+    Attributes
+    ----------
+    left
+        The work that may still be done.
+    failed
+        Whether it has met a point at which it cannot be computed.
+    """
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.left = plan, float(MOST_WORK)
+        self.plan, self.left, self.failed = plan, float(MOST_WORK), False
 
     @quietly
     def __call__(self, phi: Array) -> Array:
@@ -45,6 +55,7 @@ class _Density:
                 f"The program is not conjugate at every value of {listing(plan.scalars.names)}: "
                 f"{obstacle}. Name more latents in over=, or sample it with cj.nuts."
             ) from None
+        self.failed |= bool(np.isnan(logs).any())
         return np.where(np.isfinite(logs), logs, -np.inf)
 
 
@@ -119,6 +130,41 @@ def _spread_out(entries: list[tuple[str, int]]) -> list[tuple[str, int]]:
     return entries[:: len(entries) // MOST_WATCHED + 1]
 
 
+def _integrate(
+    density: _Density, peaks: list[Peak], tolerance: float, watcher: _Watcher | None
+) -> Quadrature:
+    scalars, density.failed = density.plan.scalars, False
+    run = partial(
+        integrate,
+        density,
+        peaks[0].centre,
+        peaks=peaks,
+        links=scalars.links,
+        tolerance=tolerance,
+        locations=watcher.locations if watcher and watcher.rough else None,
+        what=listing(scalars.names),
+        remedy=REMEDY,
+    )
+    try:
+        return run(watch=watcher.watch if watcher and watcher.unsettled else None)
+    except NotConjugateError:
+        if not density.failed:
+            raise
+    # A moment that grows as far as the density can be computed never settles, though the mass does.
+    # The marginals then give that moment as nan.
+    return run(watch=lambda phi: phi)
+
+
+def _require_falling_tails(density: _Density, rule: Quadrature) -> None:
+    if (direction := level_tail(density, rule)) is not None:
+        each = zip(density.plan.scalars.owners, direction, strict=True)
+        ways = (f"{site!r} {'rises' if way > 0 else 'falls'}" for site, way in each if way)
+        raise ImproperPosteriorError(
+            f"The posterior is improper: its mass stops falling as {' and '.join(ways)}. Use a "
+            "proper prior."
+        )
+
+
 @quietly
 def solve(plan: Plan, normalised: bool) -> Joint:
     """The posterior. Unless the priors are ``normalised``, its far tails are tested too."""
@@ -132,30 +178,9 @@ def solve(plan: Plan, normalised: bool) -> Joint:
         raise _nowhere(plan)
     peaks, tolerance, watcher = search.peaks, TOLERANCE[len(links)], None
     for attempt in range(4):
-        rule = integrate(
-            density,
-            peaks[0].centre,
-            peaks=peaks,
-            links=links,
-            tolerance=tolerance,
-            watch=watcher.watch if watcher and watcher.unsettled else None,
-            locations=watcher.locations if watcher and watcher.rough else None,
-            what=what,
-            remedy=REMEDY,
-        )
-        if not normalised and (direction := level_tail(density, rule)) is not None:
-            owners = [
-                site for site, shape in plan.scalars.continuous.items() for _ in np.ndindex(shape)
-            ]
-            ways = (
-                f"{site!r} {'rises' if way > 0 else 'falls'}"
-                for site, way in zip(owners, direction, strict=True)
-                if way
-            )
-            raise ImproperPosteriorError(
-                f"The posterior is improper: its mass stops falling as {' and '.join(ways)}. Use a "
-                "proper prior."
-            )
+        rule = _integrate(density, peaks, tolerance, watcher)
+        if not normalised:
+            _require_falling_tails(density, rule)
         if len(missed := unseen(rule, search)[:4]):
             narrow = rule.lattice.root * rule.lattice.steps / 16
             found = [

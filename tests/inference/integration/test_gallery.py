@@ -1,7 +1,14 @@
 """The gallery against stock NUTS, and against brute force where that is at hand."""
 
+from functools import partial
+
+import jax
+import jax.numpy as jnp
 import numpy as np
+import numpyro
 import pytest
+from jax.flatten_util import ravel_pytree
+from numpyro.infer.util import constrain_fn, potential_energy, unconstrain_fn
 from scipy import special, stats
 
 import conjugant as cj
@@ -9,15 +16,21 @@ from conjugant.core.lazy import arviz
 from tests.inference.integration import gallery
 from tests.inference.integration.gallery import GALLERY
 
-#: NUTS diverges in the first, and the others are quicker by brute force.
-BY_BRUTE_FORCE = {
-    "centred_schools",
-    "noncentred_schools",
-    "reparametrised_schools",
-    "change_point",
-    "change_of_mean",
-    "bioassay",
-}
+SCHOOLS = "centred_schools", "noncentred_schools", "reparametrised_schools"
+#: Their other latents are not Normal given the scalars, or a scalar is discrete.
+BY_NUTS = (
+    "ridge_with_conjugate_variance",
+    "beta_binomial",
+    "gamma_poisson",
+    "tumours_with_a_factor",
+    "dirichlet_hierarchy",
+    "gamma_with_unknown_shape",
+    "poisson_with_a_conjugate_baseline",
+    "spike_and_slab",
+)
+BY_HAND = *SCHOOLS, "change_point", "change_of_mean", "bioassay"
+#: The points on each axis of a grid, by the number of its axes.
+POINTS = {1: 200, 2: 120, 3: 40}
 
 
 def fit(name):
@@ -38,7 +51,7 @@ def assert_mixture(marginal, weights, means, sds, tolerance=1e-5):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in GALLERY if name not in BY_BRUTE_FORCE])
+@pytest.mark.parametrize("name", BY_NUTS)
 def test_a_program_agrees_with_stock_nuts(name):
     post = fit(name)
     draws = cj.nuts(GALLERY[name].program, *GALLERY[name].data, chains=1, draws=8000, warmup=700)
@@ -54,7 +67,55 @@ def test_a_program_agrees_with_stock_nuts(name):
                 assert np.all(np.abs(below.mean(("chain", "draw")).values - chance) < 4.5 * error)
 
 
-@pytest.mark.parametrize("name", sorted(name for name in BY_BRUTE_FORCE if "schools" in name))
+def on_a_grid(program, data, post):
+    """NumPyro's own density on a wide grid of the scalars. JAX's Hessian gives the other latents.
+
+    Returns the log evidence, the weights, and the means and sds of all the entries at each point.
+    """
+    chances, count = [1e-7, 1 - 1e-7], sum(np.size(post.mean()[site]) for site in post.over)
+    ends = {site: post.marginal(site).quantile(chances) for site in post.axes}
+    low, high = (
+        unconstrain_fn(program, data, {}, {site: x[i] for site, x in ends.items()}) for i in (0, 1)
+    )
+    (start, scalars), (stop, _) = (ravel_pytree({k: x[k] for k in post.over}) for x in (low, high))
+    middle, others = ravel_pytree({k: (low[k] + high[k]) / 2 for k in low if k not in post.over})
+
+    def at(u):
+        def energy(x):
+            return potential_energy(program, data, {}, scalars(u) | others(x))
+
+        value, slope = jax.value_and_grad(energy)(middle)
+        covariance = jnp.linalg.inv(jax.hessian(energy)(middle))
+        mean = middle - covariance @ slope
+        log = slope @ covariance @ slope + jnp.linalg.slogdet(2 * jnp.pi * covariance)[1]
+        sds = others(jnp.sqrt(covariance.diagonal()))
+        return log / 2 - value, constrain_fn(program, data, {}, scalars(u) | others(mean)), sds
+
+    lines = np.linspace(start - 0.1 * (stop - start), stop + 0.1 * (stop - start), POINTS[count])
+    grid = np.stack(np.meshgrid(*lines.T), axis=-1).reshape(-1, count)
+    logs, means, sds = jax.tree.map(np.asarray, jax.jit(partial(jax.lax.map, at))(grid))
+    logs = np.where(np.isnan(logs), -np.inf, logs) + np.log(lines[1] - lines[0]).sum()
+    kept = logs > logs.max() - 30
+    means, sds = jax.tree.map(lambda x: x[kept].reshape(kept.sum(), -1), (means, sds))
+    return special.logsumexp(logs), special.softmax(logs[kept]), means, sds
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in GALLERY if name not in BY_NUTS + BY_HAND])
+def test_a_program_agrees_with_brute_force(name):
+    (program, data, _), post = GALLERY[name], fit(name)
+    with jax.enable_x64(True), numpyro.validation_enabled(False):
+        data = tuple(map(jnp.asarray, data)) if "scan" in name else data
+        log_evidence, weights, means, sds = on_a_grid(program, data, post)
+    assert post.log_marginal() == pytest.approx(log_evidence, abs=1e-3)
+    for site in post.axes:
+        mean = weights @ means[site]
+        sd = np.sqrt(weights @ (sds.get(site, 0) ** 2 + (means[site] - mean) ** 2))
+        np.testing.assert_allclose((np.ravel(post.mean()[site]) - mean) / sd, 0, atol=1e-3)
+        np.testing.assert_allclose(np.ravel(post.sd()[site]), sd, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", SCHOOLS)
 def test_eight_schools_match_a_grid_however_they_are_written(name):
     (sigma, y), tau = gallery.SCHOOLS, np.exp(t := np.arange(-25, 12, 0.02))
     prior = 25 + tau[:, None, None] ** 2 * np.eye(8)

@@ -181,7 +181,7 @@ def test_a_plate_of_no_rows_is_one_of_our_errors():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["centred_schools", "beta_binomial", "change_point"])
+@pytest.mark.parametrize("name", ["centred_schools", "change_point"])
 def test_the_check_of_a_function_integrates_if_it_must_and_says_so(name):
     program, data, over = GALLERY[name]
     report = cj.check(program, *data, draws=1000)

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 import pytest
+from jax.scipy import special as special_jax
 from numpyro import factor, plate, sample
 from numpyro.distributions import constraints
 from scipy import special, stats
@@ -142,6 +143,35 @@ def test_a_conjugate_latent_has_no_finite_sd_if_the_scale_of_its_prior_has_none(
         sample("x", dist.Normal(0.0, jnp.exp(sample("log_tau", dist.Logistic(0.0, 0.75)))))
 
     assert not np.isfinite(cj.integrate(funnel).sd()["x"])
+
+
+def test_a_tail_that_rounding_cuts_short_gives_no_false_moment():
+    def collapsed(n, y):
+        ab = sample("ab", flat(2, support=constraints.positive))
+        factor("prior", -2.5 * jnp.log(ab.sum()))
+        sample("y", dist.BetaBinomial(ab[0], ab[1], n), obs=y)
+
+    data = gallery.trials, gallery.successes
+    found, whole = (
+        cj.integrate(f, *data)["ab"] for f in (collapsed, gallery.tumours_with_a_factor)
+    )
+    np.testing.assert_allclose(found.quantile([0.1, 0.9]), whole.quantile([0.1, 0.9]), 5e-3)
+    assert not np.isfinite(found.mean()).any()
+
+
+def test_huge_shapes_beside_invalid_ones_make_no_false_modes():
+    def in_logs(n, y):
+        mean, log_sum = special_jax.expit(sample("logit", flat())), sample("log_sum", flat())
+        a = jnp.exp(log_sum) * mean
+        b = jnp.exp(log_sum) - a
+        factor("prior", jnp.log(a * b) - 2.5 * log_sum)
+        sample("y", dist.Binomial(n, sample("theta", dist.Beta(a, b).expand([len(n)]))), obs=y)
+
+    data = gallery.trials, gallery.successes
+    found, whole = (
+        cj.integrate(f, *data)["theta"] for f in (in_logs, gallery.tumours_with_a_factor)
+    )
+    np.testing.assert_allclose(found.mean(), whole.mean(), 1e-4)
 
 
 def step(y):
