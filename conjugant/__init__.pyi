@@ -21,6 +21,9 @@ from .inference.stream import stream as stream
 from .models.autoregression import AutoRegression as AutoRegression
 from .models.coin import Coin as Coin
 from .models.die import Die as Die
+from .models.hierarchical_coin import HierarchicalCoin as HierarchicalCoin
+from .models.hierarchical_rate import HierarchicalRate as HierarchicalRate
+from .models.meta_analysis import MetaAnalysis as MetaAnalysis
 from .models.mixed import MixedRegression as MixedRegression
 from .models.multivariate_normal import MultivariateNormal as MultivariateNormal
 from .models.multivariate_normal import NormalInverseWishart as NormalInverseWishart

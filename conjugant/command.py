@@ -81,7 +81,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for name in progress:
             progress.set_description(name)
             example = EXAMPLES[name]()
-            report = cj.check(example.model, *example.data, seed=arguments.seed)
+            report = cj.check(example.model, *example.data, seed=arguments.seed, **example.options)  # type: ignore[arg-type]
             sections.append(Section(name, report, example.question))
             progress.write(describe(name, example, report))
     failed = [section.title for section in sections if not section.report]

@@ -14,6 +14,11 @@ class Example(NamedTuple):
     question: str
     model: Model
     data: tuple[Data, ...]
+    by: Data = None
+
+    @property
+    def options(self) -> dict[str, Data]:
+        return {} if self.by is None else {"by": self.by}
 
 
 def coin() -> Example:
@@ -27,6 +32,30 @@ def rate() -> Example:
     thousands = [len(sentence.split()) / 1000 for sentence in sentences]
     return Example(
         "How often in a thousand words did Bierce write 'the'?", cj.Rate(), (counts, thousands)
+    )
+
+
+def hierarchical_coin() -> Example:
+    voters = cj.datasets.election()
+    question = "Did Clinton's share vary with the days a week of television news?"
+    return Example(
+        question, cj.HierarchicalCoin(), (voters["vote"] == "Clinton",), voters["tv_news"]
+    )
+
+
+def hierarchical_rate() -> Example:
+    counts, thousands = rate().data
+    sentences = len(cj.datasets.devils_dictionary())
+    eighth = [1 + 8 * i // sentences for i in range(sentences)]
+    question = "Did Bierce write 'the' as often in each eighth of his book?"
+    return Example(question, cj.HierarchicalRate(), (counts, thousands), eighth)
+
+
+def meta_analysis() -> Example:
+    schools = cj.datasets.eight_schools()
+    question = "How much did coaching raise test scores in eight schools?"
+    return Example(
+        question, cj.MetaAnalysis(), (schools["effect"], schools["se"]), schools["school"]
     )
 
 
@@ -98,6 +127,9 @@ EXAMPLES: dict[str, Callable[[], Example]] = {
         normal_mean,
         normal,
         multivariate_normal,
+        hierarchical_coin,
+        hierarchical_rate,
+        meta_analysis,
         regression,
         mixed_regression,
         autoregression,

@@ -46,6 +46,15 @@ def engel() -> pd.DataFrame:
     return _table("engel")
 
 
+def eight_schools() -> pd.DataFrame:
+    """The ``effect`` of coaching on SAT verbal scores in each ``school``, and its ``se``.
+
+    The eight pairs of figures that Rubin (1981) published, from randomised experiments.
+    """
+    effects, errors = [28, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]
+    return pd.DataFrame({"school": list("ABCDEFGH"), "effect": effects, "se": errors})
+
+
 def nile() -> pd.Series:
     """The yearly flow of the Nile at Aswan, 1871 to 1970, in 10⁸ m³.
 

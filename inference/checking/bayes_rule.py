@@ -17,6 +17,7 @@ from conjugant.core.types import Array, Sites
 from conjugant.inference.checking.compiled import QUICKLY, Closure, compile_once, tracing
 from conjugant.inference.checking.padding import pad, spare_groups, widen
 from conjugant.inference.conjugate.family import Family
+from conjugant.inference.conjugate.mixture import Integrated
 from conjugant.inference.distributions.univariate import EPSILON
 from conjugant.models.base import ROW, Program
 
@@ -150,6 +151,8 @@ def _interior(family: Family, n: int, rng: np.random.Generator) -> Sites:
     drawn, marginals, tame = family.sample(n, rng), family.marginals(), True
     for site, marginal in marginals.items():
         values = drawn[site]
+        if isinstance(family, Integrated) and site in family.shapes:
+            continue  # these never round, and one may limit another
         if marginal.support == (0, 1):
             drawn[site] = 0.999 * values + 0.001 * marginal.mean()
         elif marginal.support[0] == 0:

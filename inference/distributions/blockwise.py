@@ -32,7 +32,7 @@ class Blockwise(OnDemand):
 
     @cached_property
     def support(self) -> tuple[float, float]:
-        return self.make(*(0 for _ in self.sizes)).support
+        return self.make(*(0 if size else np.arange(0) for size in self.sizes)).support
 
     def _take(self, *index: Array | int) -> Distribution:
         return self.make(*index)

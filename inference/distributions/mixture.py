@@ -103,7 +103,7 @@ class Mixture(Distribution):
 
     @property
     def _counts(self) -> bool:
-        return isinstance(self.components, BetaBinomial | NegativeBinomial)
+        return isinstance(self._typical, BetaBinomial | NegativeBinomial)
 
     @cached_property
     def _present(self) -> Array:

@@ -40,7 +40,7 @@ class CoinPosterior(GroupedPosterior[Chances]):
         return Chances("theta", Beta(self.model.alpha, self.model.beta))
 
     def condition(self, prior: Chances, stats: Totals) -> Update[Chances]:
-        return prior.update(*_heads_and_tails(stats)).times(stats.log_constant)
+        return prior.update(*heads_and_tails(stats)).times(stats.log_constant)
 
     @property
     def axes(self) -> Axes:
@@ -57,7 +57,7 @@ class CoinPosterior(GroupedPosterior[Chances]):
 
     def signature(self) -> Signature:
         """The same heads out of other trials are other data."""
-        totals = (*_heads_and_tails(self.stats), self.stats.log_constant)
+        totals = (*heads_and_tails(self.stats), self.stats.log_constant)
         named = zip(("heads", "tails", "ways"), totals, strict=True)
         return self.stats.signature() | Signature({}, {k: np.asarray(x.sum()) for k, x in named})
 
@@ -65,10 +65,10 @@ class CoinPosterior(GroupedPosterior[Chances]):
         """At 0 and at 1 the densities vanish or are infinite, so take the likelihood itself."""
         if 0 < probability(null, "null") < 1:
             return super()._log_bayes_factor(null)
-        heads, tails = _heads_and_tails(self.stats)
+        heads, tails = heads_and_tails(self.stats)
         at_null = special.xlogy(heads, null) + special.xlog1py(tails, -null)
         return self.prior.update(heads, tails).log_evidence - at_null
 
 
-def _heads_and_tails(stats: Totals) -> tuple[Array, Array]:
+def heads_and_tails(stats: Totals) -> tuple[Array, Array]:
     return stats.count, np.maximum(stats.exposure - stats.count, 0)

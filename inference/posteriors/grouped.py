@@ -106,18 +106,25 @@ class GroupedPosterior(Posterior[F]):
         """
         index = self._index()
         self.require_density()
-        p_best, loss = compete(self.parameter(), minimize)
+        p_best, loss = self._compete(minimize)
         return pd.DataFrame({"p_best": p_best, "expected_loss": loss}, index)
+
+    def _compete(self, minimize: bool) -> tuple[Array, Array]:
+        return compete(self.parameter(), minimize)
 
     def difference(self, group: Hashable, baseline: Hashable) -> Distribution:
         """The posterior of θ[group] − θ[baseline]. Its ``sf(0)`` is P(``group`` is greater)."""
-        return self._compared(
-            difference(*self._pair(group, baseline)), "difference", group, baseline
-        )
+        return self._compared(self._difference(group, baseline), "difference", group, baseline)
+
+    def _difference(self, group: Hashable, baseline: Hashable) -> Distribution:
+        return difference(*self._pair(group, baseline))
 
     def lift(self, group: Hashable, baseline: Hashable) -> Distribution:
         """The posterior of θ[group] / θ[baseline] − 1, so that 0.05 is a gain of 5%."""
-        return self._compared(Lift(*self._pair(group, baseline)), "lift", group, baseline)
+        return self._compared(self._lift(group, baseline), "lift", group, baseline)
+
+    def _lift(self, group: Hashable, baseline: Hashable) -> Distribution:
+        return Lift(*self._pair(group, baseline))
 
     def probability(self, *, above: float = -np.inf, below: float = np.inf) -> "float | pd.Series":
         """P(``above`` < θ < ``below``), accurate far in a tail. With groups, a Series."""
@@ -171,13 +178,16 @@ class GroupedPosterior(Posterior[F]):
     def _index(self) -> "pd.Index":
         return index_over([("group", self._labels())])
 
-    def _pair(self, group: Hashable, baseline: Hashable) -> tuple[Distribution, Distribution]:
+    def _positions(self, group: Hashable, baseline: Hashable) -> Array:
         labels = self._labels()
         for name, label in (("group", group), ("baseline", baseline)):
             if not isinstance(label, Hashable) or label not in labels:
                 raise refuse(name, (), label, f"be one of {listing(labels)}")
         if group == baseline:
             raise DataError(f"group and baseline are both {group!r}: name two different groups.")
-        pair = self.of_groups(np.array([labels.index(group), labels.index(baseline)]))
+        return np.array([labels.index(group), labels.index(baseline)])
+
+    def _pair(self, group: Hashable, baseline: Hashable) -> tuple[Distribution, Distribution]:
+        pair = self.of_groups(self._positions(group, baseline))
         pair.require_density()
         return pair.parameter().entry(0), pair.parameter().entry(1)

@@ -32,6 +32,8 @@ class Case:
         Whether a row of weight 2 equals that row given twice.
     heavy
         The sites whose tails are too heavy for the moments of draws to settle.
+    slow
+        Whether its tests run only among the slow ones.
     """
 
     name: str
@@ -42,6 +44,7 @@ class Case:
     by: bool = False
     exchangeable: bool = True
     heavy: tuple[str, ...] = ()
+    slow: bool = False
 
     def fit(self, seed=0):
         """Some data, and their posterior."""
@@ -78,7 +81,11 @@ def all_cases():
 
 def over(wanted=None):
     """Parametrise a test by ``case``, over the cases that are ``wanted``."""
-    return pytest.mark.parametrize("case", list(filter(wanted, all_cases())), ids=lambda c: c.name)
+    cases = [
+        pytest.param(case, id=case.name, marks=[pytest.mark.slow] if case.slow else [])
+        for case in filter(wanted, all_cases())
+    ]
+    return pytest.mark.parametrize("case", cases)
 
 
 def assert_same(first, second):

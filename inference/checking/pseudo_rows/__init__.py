@@ -11,6 +11,7 @@ from conjugant.inference.checking.pseudo_rows import (
     naive_bayes,
     network,
     ngram,
+    pooling,
 )
 from conjugant.inference.checking.pseudo_rows.base import Surrogate, on_raw_rows, surrogate
 
@@ -23,5 +24,6 @@ __all__ = [
     "network",
     "ngram",
     "on_raw_rows",
+    "pooling",
     "surrogate",
 ]

@@ -1,0 +1,1 @@
+"""The posteriors of groups that come from one population."""
