@@ -18,6 +18,7 @@ from scipy import special
 from conjugant.core.types import Array, Sites
 from conjugant.inference.conjugate.family import Family, Update
 from conjugant.inference.conjugate.gaussian import GaussianLinear, update_noise, with_noise
+from conjugant.inference.conjugate.line import left_out
 from conjugant.inference.conjugate.mixture import Integrated
 from conjugant.inference.conjugate.quadrature import integrate
 from conjugant.inference.distributions.continuous import InverseGamma, StudentT
@@ -156,6 +157,21 @@ class Effect(Family):
     def each_mean(self) -> Array:
         """The rows that pick the entries of ``mu``."""
         return np.ones(1) if len(self._sizes) == 1 else np.eye(2)
+
+    @quietly
+    def leave_one_out(self, group: Array, y: Array, share: Array, precisions: Array) -> Array:
+        """log p(yᵢ | the others), from 1 / p(yᵢ | the others) = E[1 / p(yᵢ | the others, g)]."""
+        rule, inverse = self._over_g.quadrature, np.full(len(y), -np.inf)
+        nodes = self._given(rule.nodes).posterior
+        assert isinstance(nodes.noise, InverseGamma)
+        a, b = np.broadcast_arrays(nodes.noise.a, nodes.noise.b)
+        variances, offsets = np.sum(nodes.inverse_root**2, axis=-1), y - self._origin[group]
+        for k, log_weight in enumerate(rule.log_weights):
+            e = (offsets - nodes.location[k, group]) * np.sqrt(precisions)
+            h = variances[k, group] * precisions
+            logs = left_out(InverseGamma(a[k], b[k]), e, h, 1 - share * h, share)
+            inverse = np.logaddexp(inverse, log_weight - logs)
+        return np.log(precisions) / 2 - inverse
 
     def _log_density_of_effect(self, delta: Array) -> Array:
         """Up to a constant, for δ (nodes, 1). With u = 1/σ, and ν = n less the flat means,

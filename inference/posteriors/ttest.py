@@ -127,6 +127,32 @@ class TTestPosterior(Posterior[Effect]):
         name = f"mu[{group}] − mu[{baseline}]"
         return self.family.combinations(contrast)._named(name, kind="difference")
 
+    def loo(self, /, *data: Data, **options: Data) -> Array:
+        """Exact leave-one-out: log p(yᵢ | the other rows), for the rows of this fit.
+
+        Of a weighted row, one copy is left out. A row of weight zero has no entry.
+        """
+        family, rows = self.family, self.read(*data, **options)
+        again = moments_of_rows(rows)
+        same = np.shape(again.n) == np.shape(self.stats.n) and np.allclose(again.n, self.stats.n)
+        if (
+            rows.y is None
+            or rows.summarised
+            or not (same and again.signature().matches(self.stats.signature()))
+        ):
+            raise DataError("loo needs the very rows of this fit. For other data, use score().")
+        sizes, kept = np.atleast_1d(family.moments.n), rows.weights > 0
+        if sizes.min() <= 1 or sizes.sum() <= len(sizes) + 1:
+            raise ImproperPosteriorError(
+                "Without one of its rows this t-test has too few, so none can be left out."
+            )
+        group = np.zeros(len(kept), dtype=int)
+        if rows.group is not None:
+            group = np.searchsorted(self._groups_at(), rows.group)
+        precisions = np.ones(len(kept)) if rows.precisions is None else rows.precisions
+        share = np.minimum(rows.weights, 1)
+        return family.leave_one_out(group[kept], rows.y[kept], share[kept], precisions[kept])
+
     def log_bayes_factor(self) -> float:
         """The log of :meth:`bayes_factor`, which does not overflow."""
         return np.float64(self.family.log_integral - self.family.log_integral_at_null)

@@ -65,6 +65,18 @@ def test_a_trillion_rows_give_the_normal_limit():
     assert effect.sd() == pytest.approx(np.sqrt((1 + 2**2 / 2) / n), rel=1e-5)
 
 
+@pytest.mark.parametrize("by", [None, np.array(ARMS)])
+def test_leaving_a_row_out_equals_a_fit_without_it(by):
+    y, model = np.array(SCORES), cj.TTest(null=1)
+    post = cj.exact(model, y, by=by)
+    for i in 0, 8:
+        rest, own = (None, None) if by is None else (np.delete(by, i), by[[i]])
+        expected = cj.exact(model, np.delete(y, i), by=rest).score(y[[i]], by=own)
+        assert post.loo(y, by=by)[i] == pytest.approx(expected, abs=1e-6)
+    with pytest.raises(cj.DataError, match="very rows"):
+        post.loo(y + 1, by=by)
+
+
 def test_pairs_are_a_test_of_their_differences():
     before = pd.Series([*range(10), 3.0])
     after = before + np.append(SLEEP, np.nan)
