@@ -68,8 +68,8 @@ def combination(family: Family, site: str, c: Array) -> Distribution:
     """Σ c · site, for coefficients c of the site's shape. One entry needs only its marginal."""
     if np.count_nonzero(c) > 1:
         raise NotConjugateError(
-            f"The entries of {site} depend on one another here, and this combination of them has "
-            "no closed form. Combine the draws of post.sample(), which are exact."
+            f"The entries of {site} depend on one another in a way for which no contrast is "
+            "worked out. Combine the draws of post.sample(), which are exact."
         )
     return _of_independent(family, site, c)
 

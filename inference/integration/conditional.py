@@ -87,6 +87,20 @@ class Conditional:
         return found | {site: with_noise(*(x[site] for x in each)) for site in each[0]}
 
     @quietly
+    def combination(self, site: str, c: Array) -> Distribution | None:
+        """Σ c · site at each node, or None unless those entries are Normal and share a variance."""
+        if site not in (shapes := self._normal_shapes):
+            return None
+        c = join(
+            {k: c[None] if k == site else np.zeros((1, *shapes[k])) for k in shapes}, shapes, 1
+        )
+        if len(noise := np.unique(self.normals.noise[c[0] != 0])) > 1:
+            return None
+        variance = self.factor.variances_of(np.repeat(c[..., None], self.n, axis=0))[:, 0]
+        a, b = self.parameters(noise[None])
+        return with_noise(self.location @ c[0], np.sqrt(variance), a[:, 0], b[:, 0])
+
+    @quietly
     def mode(self) -> Sites:
         """The joint mode. Each Normal latent adds ½ to the shape of the variance that scales it."""
         modes, scaled = {}, np.bincount(self.normals.noise + 1, minlength=self.columns.one + 1)[1:]

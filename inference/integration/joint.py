@@ -10,6 +10,7 @@ from scipy import special
 
 from conjugant.core.limits import require_room
 from conjugant.core.types import Array, Sites
+from conjugant.inference.combinations import combination, otherwise
 from conjugant.inference.conjugate.family import Family
 from conjugant.inference.conjugate.mixture import Integrated
 from conjugant.inference.conjugate.quadrature import Quadrature
@@ -228,6 +229,16 @@ class Joint(Family):
             )
         parts = self.plan.given(self.nodes.phi[:1], self.nodes.case[:1]).parts.values()
         return next(filter(None, (part.violation(draws) for part in parts)), "")
+
+
+@combination.register
+def _of_joint(family: Joint, site: str, c: Array) -> Distribution:
+    nodes, plan, each = family.nodes, family.plan, []
+    for at in plan.spans(len(nodes)):
+        if (part := plan.given(nodes.phi[at], nodes.case[at]).combination(site, c)) is None:
+            return otherwise(family, site, c)
+        each.append(part)
+    return family.mix(concatenated(each))
 
 
 @dataclass(frozen=True, eq=False)
