@@ -44,7 +44,7 @@ def sum_of(parts: Sequence[Distribution], coefficients: Array) -> Distribution:
         return Normal(coefficients @ means, np.hypot.reduce(coefficients * sds, initial=0))
     if len(parts) == 2 and coefficients.sum() == 0 and type(parts[0]) is type(parts[1]):
         return Affine(difference(*parts), coefficients[0])
-    _require_few(len(parts))
+    require_few(len(parts))
     locations, centred = zip(*(part._centred() for part in parts), strict=True)
     total, ratios = centred[0], coefficients / coefficients[0]
     for part, ratio in zip(centred[1:], ratios[1:], strict=True):
@@ -60,7 +60,7 @@ def die_sum(alpha: Array, coefficients: Array) -> Distribution:
             f"Every face has the coefficient {c[0]:g}, and the chances sum to 1, so that is the "
             "combination's value for certain. Give some face another coefficient."
         )
-    _require_few(len(c))
+    require_few(len(c))
     a = np.bincount(face, alpha)
     total: Distribution = Affine(Beta(a[1], a[0]), c[1] - c[0], c[0])
     for i in range(2, len(c)):
@@ -73,7 +73,7 @@ def _quick(part: Distribution) -> Distribution:
     return _Tabulated(part) if isinstance(part, _Step) else part
 
 
-def _require_few(terms: int) -> None:
+def require_few(terms: int) -> None:
     if terms > MOST_TERMS:
         raise DataError(
             f"The combination has {terms:,} terms that must be added by quadrature, and the limit "

@@ -13,6 +13,7 @@ from conjugant.core.types import Array, Data, Levels
 from conjugant.inference.conjugate.family import Update
 from conjugant.inference.conjugate.pooled import Pooled
 from conjugant.inference.conjugate.studies import Studies
+from conjugant.inference.distributions.affine import Affine
 from conjugant.inference.distributions.blockwise import Blockwise
 from conjugant.inference.distributions.mixture import Mixture
 from conjugant.inference.distributions.univariate import Distribution
@@ -21,7 +22,7 @@ from conjugant.inference.posteriors.grouped import GroupedPosterior
 from conjugant.inference.statistics import GroupedStatistics
 from conjugant.models.populations import require_few_enough
 from conjugant.reading.codes import positions
-from conjugant.reading.columns import Column, labels, line_up, per_row
+from conjugant.reading.columns import Column, group_labels, line_up, per_row
 from conjugant.reading.labels import union
 
 if TYPE_CHECKING:
@@ -63,6 +64,17 @@ class PooledPosterior(GroupedPosterior[F]):
     @abstractmethod
     def _unpooled(self) -> Array:
         """The ends (2, groups) of the 95% interval that each group's data give alone."""
+
+    @abstractmethod
+    def _sum(self, groups: Array, c: Array) -> Distribution:
+        """Σ c θ over two or more ``groups``."""
+
+    def _combination(self, site: str, c: Array) -> Distribution:
+        if len(used := np.flatnonzero(c)) == 1:
+            return super()._combination(site, c)
+        if len(used) == 2 and c.sum() == 0:
+            return Affine(self._difference(*(self._labels()[i] for i in used)), c[used[0]])
+        return self._sum(used, c[used])
 
     @abstractmethod
     def _compete(self, minimize: bool) -> tuple[Array, Array]: ...
@@ -166,8 +178,9 @@ class PooledPosterior(GroupedPosterior[F]):
         if by is None:
             every = np.arange(len(known))
             return Wanted(known, every, every, self._for_each_group(amount) + np.zeros(len(known)))
-        one = isinstance(by, str | bytes) or not np.iterable(by)
-        column = labels([by] * len(amount) if one else by, "by")
+        label_types = (str, bytes, tuple) if isinstance(known[0], tuple) else (str, bytes)
+        one = isinstance(by, label_types) or not np.iterable(by)
+        column = group_labels([by] * len(amount) if one else by)
         sheet = line_up({"by": column, "amount": per_row(amount, column, None)})
         levels, row, amounts = column.levels or (), column.values, sheet.columns["amount"].values
         union(known, levels, "by")  # refuses another spelling or type of a fitted label

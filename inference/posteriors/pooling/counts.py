@@ -22,6 +22,8 @@ from conjugant.inference.distributions.mixture import moments
 from conjugant.inference.distributions.univariate import Distribution, quietly
 from conjugant.inference.groups.contrast import Contrast, Difference, Lift
 from conjugant.inference.groups.dependent import MixedContrast, along_rows, compete_given
+from conjugant.inference.groups.pooled_sums import PooledSum
+from conjugant.inference.groups.sums import require_few
 from conjugant.inference.posteriors.coin import CoinPosterior, heads_and_tails
 from conjugant.inference.posteriors.pooling.base import PooledPosterior
 from conjugant.inference.posteriors.rate import RatePosterior
@@ -90,6 +92,16 @@ class PooledCountsPosterior(PooledPosterior[Pooled]):
         return _contrast(Difference, pair, x.mean() - y.mean(), np.hypot(x.sd(), y.sd()))
 
     @quietly
+    def _sum(self, groups: Array, c: Array) -> Distribution:
+        require_few(len(c))
+        some = self.family.select(groups)
+        rule, theta = some.quadrature, some.conditional(some.quadrature.nodes)
+        sds = np.hypot.reduce(theta.sd() * c, axis=1)
+        mean, sd = moments(rule.log_weights, theta.mean() @ c, sds)
+        nodes, weights = along_rows(rule.nodes, rule.log_weights)
+        return PooledSum(weights, _at(some, nodes), c, float(mean), float(sd))
+
+    @quietly
     def _lift(self, group: Hashable, baseline: Hashable) -> Distribution:
         pair = self.family.select(self._positions(group, baseline))
         x, y = _at(pair, pair.quadrature.nodes)
@@ -102,11 +114,10 @@ class PooledCountsPosterior(PooledPosterior[Pooled]):
         return _contrast(Lift, pair, means, sds)
 
 
-def _at(pair: Pooled, nodes: Array) -> tuple[Member, Member]:
-    """Two groups, each with an entry for each node."""
+def _at(pair: Pooled, nodes: Array) -> list[Member]:
+    """Some groups, each with an entry for each node."""
     both, member = pair.conditional(nodes), pair.population.member
-    (a_x, a_y), (b_x, b_y) = np.transpose(both.a), np.transpose(both.b)
-    return member(a_x, b_x), member(a_y, b_y)
+    return list(map(member, np.transpose(both.a), np.transpose(both.b)))
 
 
 def _contrast(kind: type[Contrast], pair: Pooled, means: Array, sds: Array) -> MixedContrast:

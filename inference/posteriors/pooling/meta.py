@@ -111,6 +111,15 @@ class MetaAnalysisPosterior(PooledPosterior[Studies]):
         mean, loadings = self._pair_at_nodes(group, baseline)
         return self.family.mix(Normal(mean[0], np.hypot.reduce(loadings[0])))
 
+    @quietly
+    def _sum(self, groups: Array, c: Array) -> Distribution:
+        """Given τ the studies share only μ, which moves each by its shrinkage."""
+        effects = self.family.select(groups).effects
+        theta = effects.given_mean(effects.mu.mean())
+        shared = effects.shrinkage(*np.indices(theta.shape, sparse=True)) @ c * effects.mu.sd()
+        own = np.hypot.reduce(theta.sd() * c, axis=1)
+        return self.family.mix(Normal(theta.mean() @ c, np.hypot(shared, own)))
+
     def _lift(self, group: Hashable, baseline: Hashable) -> Distribution:
         """The difference D over the baseline Y. D less its regression on Y is independent of Y."""
         (top, bottom), (of_top, of_bottom) = self._pair_at_nodes(group, baseline)
