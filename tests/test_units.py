@@ -31,6 +31,20 @@ FITS = {
     "t-test": (lambda u: cj.exact(cj.TTest(), u * Y, by=GROUP < 4), {}),
     "multivariate-normal": (lambda u: cj.exact(cj.MultivariateNormal(), u * X), {}),
     "naive-bayes": (lambda u: cj.exact(cj.NaiveBayes("gaussian"), u * X, GROUP), {}),
+    "hierarchical-rate": (
+        lambda u: cj.exact(cj.HierarchicalRate(), COUNTS, exposure=u * EXPOSURE, by=GROUP),
+        {"mu": -1, "tau": -1},
+    ),
+    "meta-analysis": (
+        lambda u: cj.exact(cj.MetaAnalysis(), u * Y[:8], u * EXPOSURE[:8]),
+        {"tau": 1, "theta": 1},
+    ),
+    "mixed": (
+        lambda u: cj.exact(
+            cj.MixedRegression("y ~ x + (x || g)"), {"y": u * Y, "x": u * X[:, 0], "g": GROUP}
+        ),
+        {"w": [1, 0], "sd_g": [1, 0], "u_g": [1, 0]},
+    ),
     "regression": regression(None),
     "ridge": regression(cj.Ridge()),
     "g-prior": regression(cj.GPrior()),
