@@ -51,7 +51,7 @@ class PooledSum(Distribution):
         ends = [theta.quantile([LEFT_OUT, 1 - LEFT_OUT]) for theta in self.groups]
         widths = np.abs(self.c)[:, None] * np.ptp(ends, axis=1)
         step = np.maximum(widths.sum(axis=0) / (CELLS - len(self.c)), 1e-12 * self._bulk()[1])
-        spectrum, mean = np.ones(1), 0.0
+        spectrum, mean = np.ones((1, 1), complex), 0.0
         for theta, c, (low, high), width in zip(self.groups, self.c, ends, widths, strict=True):
             edges = np.arange(np.ceil(width / step).max() + 1)[1:, None] * step / c
             below = theta.cdf(low + edges) if c > 0 else theta.sf(high + edges)

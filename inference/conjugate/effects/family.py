@@ -160,7 +160,7 @@ class Effects(Integrated):
     def of_effects(self, site: str, c: Array) -> Distribution:
         """The distribution of Σ c · u, over the effects u of one factor."""
         nodes, width = self.quadrature.nodes, self.integrand.system.width
-        spans = batches(len(nodes), width**2 + np.count_nonzero(c))
+        spans = batches(len(nodes), width**2 + c.size)
         each = [self.integrand.given(nodes[span]).combination(site, c) for span in spans]
         return self.mix(with_noise(self._noise, *np.concatenate(each, axis=1)))
 

@@ -157,7 +157,8 @@ class PooledPosterior(GroupedPosterior[F]):
         ``observe(theta, amount)`` is an observation's distribution given a component of θ's, and
         ``draw(rng, theta, amount)`` draws one given θ.
         """
-        row, amounts, family = wanted.row, wanted.amounts, self.family.select(wanted.groups)
+        row: Array = wanted.row
+        amounts, family = wanted.amounts, self.family.select(wanted.groups)
         theta: Mixture = family.marginals()[self.site]  # type: ignore[assignment]
 
         def make(nodes: Array, *rows: Array) -> Distribution:
