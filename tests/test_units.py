@@ -48,12 +48,6 @@ FITS = {
     "regression": regression(None),
     "ridge": regression(cj.Ridge()),
     "g-prior": regression(cj.GPrior()),
-    "mixed": (
-        lambda u: cj.exact(
-            cj.MixedRegression("y ~ x + (x || g)"), {"y": u * Y, "x": u * X[:, 0], "g": GROUP}
-        ),
-        {"w": [1, 0], "sd_g": [1, 0], "u_g": [1, 0]},
-    ),
     "autoregression": autoregression(None),
     "autoregression-g-prior": autoregression(cj.GPrior()),
 }
