@@ -1,5 +1,6 @@
 """Spare groups, which have no rows, so that nearby numbers of groups share one compilation."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,15 +9,18 @@ from conjugant.core.types import Sites
 from conjugant.inference.conjugate.family import Family
 from conjugant.models.base import Program
 
-LEAST_GROUPS = 8
+#: The numbers of groups that are compiled, as long as they have at most this many parameters.
+WIDTHS, MOST_PARAMETERS = (8, 64, 128, 256), 256
 
 
 def spare_groups(program: Program, family: Family) -> int:
-    """How many to add, to reach a power of two. Only groups that share no site can have any."""
+    """How many to add, to reach one of ``WIDTHS``. Only groups that share no site can have any."""
     groups = program.settings.get("n_groups")
     if not groups or any(m.shape[:1] != (groups,) for m in family.marginals().values()):
         return 0
-    return max(LEAST_GROUPS, 1 << (groups - 1).bit_length()) - groups
+    each = sum(math.prod(m.shape[1:]) for m in family.marginals().values())
+    width = next((width for width in WIDTHS if width >= groups), groups)
+    return width - groups if width * each <= MOST_PARAMETERS else 0
 
 
 def widen(program: Program, spare: int) -> Program:

@@ -75,7 +75,7 @@ def _sample(
     marginals = {} if isinstance(program, MixedProgram) else family.marginals()
     for target in TARGET_ACCEPT:
         problem = Problem(whitening, template, _limits(marginals, template), unused, warmup, target)
-        run = partial(_chain, program, problem, draws, stop)
+        run = partial(_chain, program, problem, draws, spare, stop)
         with ThreadPoolExecutor(min(chains, cores())) as pool:
             values, table = jax.tree.map(lambda *x: np.stack(x), *pool.map(run, rng.spawn(chains)))
         stats = dict(zip(STATISTICS, np.moveaxis(table, -1, 0), strict=True))
@@ -83,8 +83,7 @@ def _sample(
             break
     stats |= {"diverging": stats["diverging"] > 0, "n_steps": stats["n_steps"].astype(int)}
     stats["tree_depth"] = np.log2(np.maximum(stats["n_steps"], 1)).astype(int) + 1
-    real = np.s_[:, :, :-spare] if spare else ...
-    return {site: values[site][real] for site in marginals or values}, stats
+    return {site: values[site] for site in marginals or values}, stats
 
 
 def _limits(marginals: dict[str, Distribution], template: Sites) -> Array:
@@ -96,7 +95,12 @@ def _limits(marginals: dict[str, Distribution], template: Sites) -> Array:
 
 
 def _chain(
-    program: Program, problem: Problem, draws: int, stop: threading.Event, rng: np.random.Generator
+    program: Program,
+    problem: Problem,
+    draws: int,
+    spare: int,
+    stop: threading.Event,
+    rng: np.random.Generator,
 ) -> tuple[Sites, Array]:
     """One chain's draws and statistics. They do not depend on where the stretches end."""
     size, (for_momenta, for_keys) = len(problem.unused), rng.spawn(2)
@@ -109,8 +113,9 @@ def _chain(
         momenta[:length] = for_momenta.standard_normal((length, size))
         keys[:length] = for_keys.integers(2**32, size=(length, 2))
         began = time.perf_counter()
-        state, *rows = advance(program, problem, state, momenta, keys, length)
-        parts.append(jax.tree.map(lambda x, length=length: x[:length].copy(), tuple(rows)))
+        state, sites, table = advance(program, problem, state, momenta, keys, length)
+        kept = np.s_[:length, :-spare] if spare else np.s_[:length]
+        parts.append(({site: x[kept].copy() for site, x in sites.items()}, table[:length].copy()))
         pace = STRETCH_SECONDS / (time.perf_counter() - began + 1e-9)
         length = int(np.clip(length * min(pace, 8), 1, STRETCH))
     return jax.tree.map(lambda *x: np.concatenate(x)[-draws:], *parts)
