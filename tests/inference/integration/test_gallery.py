@@ -72,8 +72,8 @@ def on_a_grid(program, data, post):
 
     Returns the log evidence, the weights, and the means and sds of all the entries at each point.
     """
-    chances, count = [1e-7, 1 - 1e-7], sum(np.size(post.mean()[site]) for site in post.over)
-    ends = {site: post.marginal(site).quantile(chances) for site in post.axes}
+    chances, count = [1e-4, 1 - 1e-7], sum(np.size(post.mean()[site]) for site in post.over)
+    ends = {site: jnp.asarray(post.marginal(site).quantile(chances)) for site in post.axes}
     low, high = (
         unconstrain_fn(program, data, {}, {site: x[i] for site, x in ends.items()}) for i in (0, 1)
     )
@@ -84,14 +84,13 @@ def on_a_grid(program, data, post):
         def energy(x):
             return potential_energy(program, data, {}, scalars(u) | others(x))
 
-        value, slope = jax.value_and_grad(energy)(middle)
         covariance = jnp.linalg.inv(jax.hessian(energy)(middle))
-        mean = middle - covariance @ slope
-        log = slope @ covariance @ slope + jnp.linalg.slogdet(2 * jnp.pi * covariance)[1]
+        mean = middle - covariance @ jax.grad(energy)(middle)
+        log = jnp.linalg.slogdet(2 * jnp.pi * covariance)[1] / 2 - energy(mean)
         sds = others(jnp.sqrt(covariance.diagonal()))
-        return log / 2 - value, constrain_fn(program, data, {}, scalars(u) | others(mean)), sds
+        return log, constrain_fn(program, data, {}, scalars(u) | others(mean)), sds
 
-    lines = np.linspace(start - 0.1 * (stop - start), stop + 0.1 * (stop - start), POINTS[count])
+    lines = np.linspace(start - 0.25 * (stop - start), stop + 0.1 * (stop - start), POINTS[count])
     grid = np.stack(np.meshgrid(*lines.T), axis=-1).reshape(-1, count)
     logs, means, sds = jax.tree.map(np.asarray, jax.jit(partial(jax.lax.map, at))(grid))
     logs = np.where(np.isnan(logs), -np.inf, logs) + np.log(lines[1] - lines[0]).sum()
@@ -146,6 +145,7 @@ def test_a_change_point_matches_a_sum_over_the_days():
     assert post.error == 0
 
 
+@pytest.mark.slow
 def test_a_discrete_and_a_continuous_scalar_together_match_a_grid():
     y, sigma, post = (
         gallery.shifted,

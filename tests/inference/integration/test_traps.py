@@ -13,6 +13,8 @@ import conjugant as cj
 from tests.inference.integration import gallery
 from tests.inference.integration.gallery import flat
 
+pytestmark = pytest.mark.slow
+
 rng = np.random.default_rng(1)
 TWO_CLUSTERS = np.r_[rng.normal(-2, 1, 25), rng.normal(3, 1, 25)]
 
@@ -91,7 +93,6 @@ def test_a_latent_that_the_scalar_all_but_determines_has_smooth_quantiles():
     np.testing.assert_allclose(b.quantile(chances), stats.norm.ppf(chances, 0, sd), atol=1e-4)
 
 
-@pytest.mark.slow
 def test_a_thin_curved_ridge_is_refused():
     def product():
         a, b = (sample(name, dist.LogNormal(0.0, 1.0)) for name in "ab")

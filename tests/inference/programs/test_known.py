@@ -48,3 +48,15 @@ def test_a_primitive_with_no_numpy_version_is_run_by_jax():
         closed = jax.make_jaxpr(lambda x: jnp.sort(jax.scipy.special.erf(x)))(np.zeros(2))
         (found,) = Interpreter(LatentLayout({}, {})).run(closed, [np.array([1.0, 0.0])])
     assert found.tolist() == pytest.approx([0, math.erf(1)])
+
+
+@pytest.mark.parametrize("flags", list(np.ndindex(2, 2, 2, 2)))
+def test_a_batch_of_triangular_systems_is_solved_as_jax_solves_it(flags):
+    names = "left_side", "lower", "transpose_a", "unit_diagonal"
+    options = dict(zip(names, map(bool, flags), strict=True))
+    a, b = np.random.default_rng(0).uniform(1, 2, (2, 2, 3, 3))
+    with jax.enable_x64(True):
+        closed = jax.make_jaxpr(lambda a, b: jax.lax.linalg.triangular_solve(a, b, **options))(a, b)
+        (expected,) = jax.core.eval_jaxpr(closed.jaxpr, [], a, b)
+        (found,) = Interpreter(LatentLayout({}, {})).run(closed, [a, b])
+    np.testing.assert_allclose(found, expected, 1e-12)
