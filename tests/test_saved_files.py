@@ -22,6 +22,21 @@ def test_a_format_1_file_has_the_summary_that_it_was_saved_with(name):
     np.testing.assert_allclose(summary[["mean", "sd"]], list(saved.values()), rtol=1e-9, atol=1e-12)
 
 
+FORMAT_2 = FOLDER.with_name("format-2")
+#: The 95% intervals of each when it was saved. Unlike means, they always exist.
+INTERVALS = json.loads((FORMAT_2 / "intervals.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("name", INTERVALS)
+def test_a_format_2_file_has_the_intervals_that_it_was_saved_with(name):
+    post, saved = cj.load(FORMAT_2 / f"{name}.conjugant"), INTERVALS[name]
+    summary, ends = post.summary(), np.array(list(saved.values()))
+    assert list(summary.index) == list(saved)
+    # A quadrature may come to lay its nodes elsewhere, so it is held only to a share of the width.
+    slack = (1e-3 if post.error else 1e-8) * np.diff(ends)
+    assert np.all(np.abs(summary[["low", "high"]].to_numpy() - ends) <= slack)
+
+
 def test_a_format_1_formula_still_encodes_new_rows():
     birds = cj.datasets.penguins().dropna()
     post = cj.load(FOLDER / "learnt-formula.conjugant")
