@@ -197,6 +197,17 @@ class Mixture(Distribution):
         return middle, np.where(high > low, (high - low) / 2, self._sd())
 
     def _quantile(self, q: Array) -> Array:
+        """A block at a time, so that the search works out each block's components only once."""
+        size, leading = math.prod(self.shape), q.shape[: q.ndim - len(self.shape)]
+        if size == 1 or size * len(self._present) <= BLOCK_CELLS:
+            return self._search(q)
+        each = np.broadcast_to(q, leading + self.shape).reshape(*leading, size)
+        log_weights, quantiles = self.log_weights[self._present], np.empty(each.shape)
+        for span, block in self._blocks(self._present, np.arange(size)):
+            quantiles[..., span] = Mixture(log_weights, block)._search(each[..., span])
+        return quantiles.reshape(leading + self.shape)
+
+    def _search(self, q: Array) -> Array:
         typical = self._typical
         guess = typical._quantile(q)
         # The heaviest component's quantile, moved and widened to the moments of the mixture.
