@@ -27,8 +27,8 @@ benchmarks: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 calibration: $(VENV)/.has-dev
-	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.calibration $(ARGS)
+	$(BIN)/python -m benchmarks.coverage
 
 lock: $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
