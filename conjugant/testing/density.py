@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from copy import deepcopy
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +20,6 @@ from conjugant.inference.labelling import Labelled
 from conjugant.models.base import Program
 
 A = TypeVar("A")
-B = TypeVar("B")
 
 
 class Density:
@@ -50,7 +49,8 @@ class Density:
         return self.in_numpy(self._unconstrain, draws)
 
     @staticmethod
-    def in_numpy(function: Callable[[A], B], argument: A) -> B:
+    def in_numpy(function: Callable[[A], object], argument: A) -> Any:
+        """The result in float64, with a NumPy array in the place of each JAX array."""
         require_working_jax()
         with jax.enable_x64(True):
             return jax.tree.map(lambda value: np.array(value)[()], function(argument))
@@ -68,9 +68,10 @@ class Density:
         with tracing, numpyro.handlers.block():
             return -jnp.asarray(potential_energy(self._fresh(), (), {}, self._split(1.0 * x)))
 
-    def _to_sites(self, x: Tensor) -> Sites:
-        return {site: self.transforms[site](part) for site, part in self._split(x).items()}
+    def _to_sites(self, x: Tensor) -> dict[str, jax.Array]:
+        parts = self._split(x).items()
+        return {site: jnp.asarray(self.transforms[site](part)) for site, part in parts}
 
     def _to_vectors(self, draws: Sites) -> jax.Array:
-        parts = [transform.inv(draws[site]) for site, transform in self.transforms.items()]
+        parts = [jnp.asarray(each.inv(draws[site])) for site, each in self.transforms.items()]
         return jnp.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
