@@ -27,6 +27,7 @@ def test_bayes_rule_holds_and_nuts_agrees(case):
 
 
 @over()
+@pytest.mark.slow
 def test_stock_numpyro_samples_the_program(case):
     data, post = case.fit()
 

@@ -55,7 +55,11 @@ def test_a_posterior_with_no_rows_at_hand_is_checked_on_pseudo_rows(rng):
 
 def test_wrong_statistics_fail_bayes_rule_though_nuts_on_them_agrees(rng, monkeypatch):
     real = inference.scan
-    monkeypatch.setattr(inference, "scan", lambda parts, w: real([p[1:] for p in parts], w[1:]))
+
+    def without_the_first_row(parts, weights, precisions):
+        return real([part[1:] for part in parts], weights[1:], precisions)
+
+    monkeypatch.setattr(inference, "scan", without_the_first_row)
     report = cj.check(MODEL, *data(rng, 100))
     assert report.verdict == "disagree"
     assert "Bayes' rule fails" in report.reason

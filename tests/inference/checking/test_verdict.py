@@ -17,6 +17,7 @@ def verdicts(plant, runs):
     return {cj.agreement(*plant(seed)).verdict for seed in range(runs)}
 
 
+@pytest.mark.slow
 def test_correct_nuts_runs_agree():
     runs = nuts_runs(10, [coin.CASES[0], regression.CASES[0]])
     assert {report.verdict for _, report in runs} == {"agree"}

@@ -241,6 +241,7 @@ def growing_factor(y):
         (growing_factor, (None,)),
     ],
 )
+@pytest.mark.slow
 def test_an_improper_posterior_is_an_error(program, data):
     with pytest.raises(cj.ImproperPosteriorError, match="improper"):
         cj.integrate(program, *(np.array(x) if isinstance(x, list) else x for x in data))

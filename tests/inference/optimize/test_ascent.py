@@ -30,6 +30,7 @@ FITS = {
 
 
 @pytest.mark.parametrize("name", FITS)
+@pytest.mark.slow
 def test_ascent_on_raw_data_reaches_the_closed_forms(name):
     post = cj.exact(*FITS[name])
     for target, expected in (("map", post.map()), ("mle", post.mle())):

@@ -31,6 +31,7 @@ def test_one_column_is_the_normal_model():
     assert a.log_evidence() == pytest.approx(b.log_evidence())
 
 
+@pytest.mark.slow
 def test_with_fewer_rows_than_columns_only_a_proper_prior_gives_a_posterior():
     post = cj.exact(cj.MultivariateNormal(), Y[:2])
     assert np.linalg.matrix_rank(post.mle()["cov"]) == 1

@@ -131,6 +131,7 @@ def test_predictions_do_not_depend_on_units(rng, prior):
     )
 
 
+@pytest.mark.slow
 def test_the_program_sets_the_same_ridge_prior_with_more_columns_than_rows(rng):
     X = rng.normal(size=(6, 8))
     X[:, 2] = 4

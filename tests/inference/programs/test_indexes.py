@@ -69,6 +69,7 @@ def test_an_index_that_follows_a_latent_is_judged_at_the_answer():
     assert cj.optimize(lookup, 303.0).params["x"] == pytest.approx(301.5, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_choice_among_many_cases_is_followed():
     def pick(mu, group):
         return jax.lax.select_n(jnp.asarray(group), *(mu[0] * jnp.full(4, k) for k in range(70)))

@@ -218,6 +218,7 @@ def test_top_features_name_levels_measurements_and_rivals():
     assert gentoo["low"] < logs[2] - logs[1] < gentoo["high"]
 
 
+@pytest.mark.slow
 def test_check_samples_a_subset_of_1000_classes_and_a_vocabulary(rng):
     X, y = every_kind(rng, rows=2000, classes=1000, words=40)
     kinds = {name: KINDS[name] for name in ("note", "title", "size")}

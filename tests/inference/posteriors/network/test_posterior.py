@@ -90,6 +90,7 @@ def test_replicates_vary_as_the_posterior_does():
     assert np.std(shares) == pytest.approx(POST.sd()["rain"][1], rel=0.25)
 
 
+@pytest.mark.slow
 def test_nuts_checks_some_rows_of_a_large_network(rng):
     data = {"a": rng.integers(3, size=100), "b": rng.integers(9, size=100), "c": ["only"] * 100}
     post = cj.exact(cj.BayesianNetwork({"a": [], "b": ["a", "c"], "c": []}), data)

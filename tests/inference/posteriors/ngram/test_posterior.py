@@ -188,6 +188,7 @@ def test_evidence_is_comparable_only_under_fixed_priors_on_the_same_outcomes():
 
 
 @pytest.mark.parametrize("order", [2, 6])
+@pytest.mark.slow
 def test_nuts_agrees_on_a_subset_of_a_real_corpus(order):
     report = cj.check(cj.NGram(order), iter(TEXT), max_parameters=48)
     assert report.verdict == "agree", report
@@ -197,6 +198,7 @@ def test_nuts_agrees_on_a_subset_of_a_real_corpus(order):
     assert cj.agreement(report.posterior, report.tree).verdict == "agree"
 
 
+@pytest.mark.slow
 def test_bayes_rule_ties_a_subset_to_the_raw_words():
     class Miscounting(NGram):
         def read(self, *data, **options):
