@@ -84,7 +84,9 @@ def centred():
 
 @pytest.mark.slow
 def test_nuts_passes_through_the_funnel_of_the_centred_program(family):
-    draws, figures = sample(Program(centred, {}), family, np.random.default_rng(0), 4, 500, 2500)
+    draws, figures = sample(
+        Program(centred, {}), family, np.random.default_rng(0), 4, 500, 2500, lambda: None
+    )
     target = Labelled(family, {"theta": {"school": range(8)}, "mu": {}, "tau": {}})
     judgement = judge(target, draws, int(figures["diverging"].sum()), 1e-3)
     assert judgement.verdict == "agree", judgement
