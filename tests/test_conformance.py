@@ -45,6 +45,7 @@ def test_stock_numpyro_samples_the_program(case):
 
 
 @over(lambda case: case.generate)
+@pytest.mark.slow
 def test_a_proper_prior_generates_data(case):
     options, shapes = case.generate(*case.fit()[0])
     made = jax.jit(lambda key: Predictive(case.model, num_samples=5)(key, **options))(
