@@ -45,6 +45,8 @@ def recoded(codes: Array, place: Array) -> Array:
 def factorize(values: Data, name: str) -> Coded:
     """The codes, and the labels that occur. Of a pandas categorical, all of its categories."""
     codes, found = _of_column(values, name) if is_tabular(values) else _of_sequence(values, name)
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biu":
+        return codes, found
     # In Polars and Arrow a NaN is a value like any other, and only a null is missing.
     present = ~pd.isna(np.fromiter(found, object, len(found)))
     if present.all():

@@ -91,7 +91,8 @@ def encode(
         vet(codes, found)
     declared = declared_levels(values) if levels is None else levels
     if declared is None:
-        has_text = str in set(map(type, found))
+        numeric = isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
+        has_text = not numeric and str in set(map(type, found))
         levels = sort_levels(filterfalse(is_blank, found) if has_text else found, name)
     else:
         levels = declared

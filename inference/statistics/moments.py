@@ -20,6 +20,8 @@ from conjugant.reading.weighting import BOTH_OR_NEITHER
 
 #: Past this many tiny factorisations, LAPACK's cost for each call outweighs its speed.
 MANY = 256
+#: The values in a run that stays in cache.
+CUBED_AT_ONCE = 2**15
 
 
 def triangle(*blocks: Array) -> Array:
@@ -150,10 +152,11 @@ class Moments:
         mean = self._response().mean
 
         def work(start: int, stop: int) -> float:
-            cubes = 0.0
-            for span in spans(start, stop, 8):
-                step = np.subtract(y[span], mean, dtype=float)
-                cubes += np.dot(step * step, step if is_unit(weights) else step * weights[span])
+            cubes, buffer = 0.0, np.empty(min(stop - start, CUBED_AT_ONCE))
+            for span in spans(start, stop, 1, CUBED_AT_ONCE):
+                step = np.subtract(y[span], mean, out=buffer[: span.stop - span.start], dtype=float)
+                weighted = step if is_unit(weights) else step * weights[span]
+                cubes += np.einsum("i,i,i", step, step, weighted)  # dot would wake BLAS's threads
             return cubes
 
         return replace(self, cubes=float(sum(over_rows(work, len(y), len(y)))))

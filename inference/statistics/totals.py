@@ -9,7 +9,6 @@ from conjugant.core.types import Array, Levels
 from conjugant.inference.statistics.counts import Counts, tally
 from conjugant.inference.statistics.crosstabs import crosstabs
 from conjugant.inference.statistics.moments import Moments
-from conjugant.inference.statistics.scan import scan
 from conjugant.inference.statistics.signature import Signature
 from conjugant.models.counted import CountedRows
 from conjugant.reading.columns import is_unit
@@ -49,7 +48,7 @@ class Totals:
             return tally(rows.group, len(rows.groups), weighted)
 
         counts = rows.require_counts()
-        observed = scan([counts[:, None]], rows.weights).with_cubes(counts, rows.weights)
+        observed = _moments_of(counts, rows.weights)
         count, exposure = total(counts), total(rows.exposure)
         return cls(total(n), count, exposure, total(log_constant), rows.groups, observed)
 
@@ -71,7 +70,7 @@ class Totals:
     def of_outcomes(cls, heads: Array, tails: Array, groups: Levels | None) -> Self:
         """The totals of so many single flips."""
         outcomes, weights = np.array([0.0, 1.0]), np.array([tails.sum(), heads.sum()])
-        observed = scan([outcomes[:, None]], weights).with_cubes(outcomes, weights)
+        observed = _moments_of(outcomes, weights)
         return cls(heads + tails, heads, heads + tails, 0 * heads, groups, observed)
 
     @classmethod
@@ -99,3 +98,12 @@ class Totals:
         if self.observed is None:
             return Signature({})
         return self.observed.signature(discrete=True)
+
+
+def _moments_of(counts: Array, weights: Array) -> Moments:
+    """The moments of the rows' own counts."""
+    if not (n := weights.sum()):
+        return Moments.empty(1)
+    mean = np.sum(weights * counts) / n
+    squares = np.sum(weights * (counts - mean) ** 2)
+    return Moments(n, np.array([mean]), np.sqrt([[squares]])).with_cubes(counts, weights)
