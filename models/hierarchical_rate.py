@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING
 
 from conjugant.core.lazy import dist, jnp, numpyro
 from conjugant.core.types import Tensor
-from conjugant.models.base import Model, Program, groups, observations, of_group
+from conjugant.models.base import Model, Program, groups, of_group
 from conjugant.models.counted import CountedRows
 from conjugant.models.narrow import gamma_with
 from conjugant.models.populations import grouped, half_cauchy_under, least_shape_for
 from conjugant.models.priors import flat
-from conjugant.models.rate import Rate
+from conjugant.models.rate import Rate, count_events
 
 if TYPE_CHECKING:
     from conjugant.inference.posteriors.pooling.counts import HierarchicalRatePosterior  # noqa: F401
@@ -44,11 +44,7 @@ def hierarchical_rate(
     tau = numpyro.sample("tau", half_cauchy_under(greatest, 4 * mu))
     with groups(n_groups):
         rate = numpyro.sample("rate", gamma_with(mu, tau))
-    mean = of_group(rate, group)
-    if exposure is not None:  # a row with no exposure has no events, whatever the rate
-        mean = mean * jnp.where(exposure > 0, exposure, 1e-300)
-    with observations(weights):
-        numpyro.sample("counts", dist.Poisson(mean), obs=counts)
+    count_events(of_group(rate, group), counts, exposure, weights)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

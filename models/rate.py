@@ -37,7 +37,14 @@ def poisson_rate(
             numpyro.factor("rate_prior", (alpha - 1) * jnp.log(rate))
         else:
             rate = numpyro.sample("rate", dist.Gamma(alpha, beta))
-    mean = of_group(rate, group)
+    count_events(of_group(rate, group), counts, exposure, weights)
+
+
+def count_events(
+    rate: Tensor, counts: Tensor | None, exposure: Tensor | None, weights: Tensor
+) -> None:
+    """The observations, given each row's rate."""
+    mean = rate
     if exposure is not None:  # a row with no exposure has no events, whatever the rate
         mean = mean * jnp.where(exposure > 0, exposure, 1e-300)
     with observations(weights):
